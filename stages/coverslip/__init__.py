@@ -1,0 +1,1 @@
+"""Medical-imaging networks whose answers come with a guarantee."""

@@ -1,0 +1,1 @@
+"""The `coverslip` command, one module a subcommand."""

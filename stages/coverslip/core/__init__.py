@@ -1,0 +1,1 @@
+"""What every layer shares: errors, typed settings and safe files."""

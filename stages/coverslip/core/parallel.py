@@ -1,0 +1,32 @@
+"""Work on many files at once."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def each(work: Callable[[Item], Result], items: Collection[Item], title: str) -> Iterator[Result]:
+    """`work` on every item, in order, with a progress bar and only a few results held at a time.
+
+    Threads suffice, because the decoders release the GIL.
+    """
+
+    def results() -> Iterator[Result]:
+        with ThreadPoolExecutor(CORES) as pool:
+            running: deque[Future[Result]] = deque()
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > 4 * CORES:
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+
+    return iter(tqdm(results(), title, total=len(items), mininterval=1))
