@@ -1,0 +1,1 @@
+"""Seeded synthetic cohorts, in the formats and layouts of the public datasets."""

@@ -1,0 +1,1 @@
+"""Whole-slide images: reading them, finding tissue, choosing tiles and drawing mosaics."""

@@ -1,0 +1,125 @@
+"""Any part of any slide that OpenSlide opens, at any scale, in bounded memory."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
+from PIL import Image
+from tifffile import TiffFile
+
+from coverslip.core.errors import CoverslipError
+from coverslip.slides.settings import TileSettings
+from coverslip.slides.tiff import JpegLevel, is_cut_short, jpeg_levels
+
+MAX_PIXELS = 50 * 10**9  # a whole glass slide at 0.25 um/px has 30 billion
+PLAUSIBLE_MICRONS = (0.05, 10)  # image editors write 72 to 1,200 dpi, which is 353 to 21 um/px
+LEVEL_SLACK = 1.1  # a level slightly too coarse is enlarged, as the next one costs 4 to 16 times as much
+BLOCK_PX = 2048  # side of the largest piece of a level that is held at once
+GRID_VENDORS = {"generic-tiff", "aperio"}  # a level is one TIFF page, whose tiles do not overlap
+TIFF_VENDORS = GRID_VENDORS | {"leica", "philips", "trestle", "ventana"}
+
+
+class Slide:
+    """An open slide. Positions and lengths are in pixels of level 0."""
+
+    def __init__(self, path: Path, source: OpenSlide, direct: dict[tuple[int, int], JpegLevel]) -> None:
+        self.path, self._source, self._direct = path, source, direct
+        self._levels = list(zip(source.level_downsamples, source.level_dimensions, strict=True))
+        self.width, self.height = source.dimensions
+
+    def tile_side(self, settings: TileSettings) -> int:
+        """The length on the slide that one tile of the mosaic covers."""
+        microns = self._stated_microns() or settings.slide_microns_per_pixel
+        if microns is None:
+            raise CoverslipError(
+                f"{self.path} states no usable resolution. Set slide_microns_per_pixel to the scanner's, "
+                "usually about 0.5 at 20x and 0.25 at 40x."
+            )
+        return max(1, round(settings.tile_px * settings.microns_per_pixel / microns))
+
+    def thumbnail(self, side: int) -> np.ndarray:
+        scale = max(self.width, self.height) / side
+        return self.read(0, 0, max(1, round(self.width / scale)), max(1, round(self.height / scale)), scale)
+
+    def read(self, x: int, y: int, columns: int, rows: int, scale: float) -> np.ndarray:
+        """RGB (rows, columns, 3) from the corner (x, y), with one pixel for every `scale` of the slide's."""
+        level = self._source.get_best_level_for_downsample(scale * LEVEL_SLACK)
+        downsample = self._levels[level][0]
+        step = max(1, int(BLOCK_PX * downsample / scale))
+        pixels = np.empty((rows, columns, 3), np.uint8)
+        for row, column in product(range(0, rows, step), range(0, columns, step)):
+            block = pixels[row : row + step, column : column + step]
+            left, top = round((x + column * scale) / downsample), round((y + row * scale) / downsample)
+            height, width = (max(1, round(length * scale / downsample)) for length in block.shape[:2])
+            block[:] = _resized(self._read_level(level, left, top, width, height), *block.shape[:2])
+        return pixels
+
+    def _read_level(self, level: int, left: int, top: int, width: int, height: int) -> np.ndarray:
+        downsample, dimensions = self._levels[level]
+        if dimensions in self._direct:
+            return self._direct[dimensions].read(left, top, left + width, top + height)
+        region = self._source.read_region((round(left * downsample), round(top * downsample)), level, (width, height))
+        on_white = Image.new("RGB", region.size, "white")
+        on_white.paste(region, mask=region)
+        return np.asarray(on_white)
+
+    def _stated_microns(self) -> float | None:
+        across, down = (float(self._source.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
+        if not PLAUSIBLE_MICRONS[0] <= across <= PLAUSIBLE_MICRONS[1]:
+            return None
+        if down and abs(down / across - 1) > 0.05:
+            raise CoverslipError(
+                f"{self.path} states pixels of {across:.3g} by {down:.3g} microns. Export it with square pixels."
+            )
+        return across
+
+
+@contextmanager
+def open_slide(path: Path) -> Iterator[Slide]:
+    """A checked slide. Damage met while reading it is a CoverslipError too."""
+    if not path.is_file():
+        raise CoverslipError(f"{path} is missing.")
+    try:
+        with ExitStack() as files:
+            yield _checked_slide(path, files)
+    except CoverslipError:
+        raise
+    except OpenSlideUnsupportedFormatError:
+        raise CoverslipError(
+            f"{path} is cut short, or is not a slide that OpenSlide opens. Copy it again, or save it as a tiled TIFF."
+        ) from None
+    except (OpenSlideError, ValueError) as error:  # tifffile and the JPEG decoder raise ValueError
+        raise CoverslipError(f"{path} is damaged or cut short ({error}). Copy or export it again.") from None
+
+
+def slide_thumbnail(path: Path, side: int = 256) -> np.ndarray:
+    """The whole slide as RGB, `side` px along its longer edge."""
+    with open_slide(path) as slide:
+        return slide.thumbnail(side)
+
+
+def _checked_slide(path: Path, files: ExitStack) -> Slide:
+    source = files.enter_context(OpenSlide(path))
+    width, height = source.dimensions
+    if width * height > MAX_PIXELS:
+        raise CoverslipError(
+            f"{path} has {width:,} x {height:,} pixels, above the limit of {MAX_PIXELS:,}. Crop it to the tissue."
+        )
+    vendor = source.properties["openslide.vendor"]
+    if vendor not in TIFF_VENDORS:
+        return Slide(path, source, {})
+    tiff = files.enter_context(TiffFile(path))
+    if is_cut_short(tiff):
+        raise CoverslipError(f"{path} is cut short. Copy or export it again.")
+    return Slide(path, source, jpeg_levels(tiff) if vendor in GRID_VENDORS else {})
+
+
+def _resized(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Halving step by step averages like INTER_AREA, which is several times slower at fractional scales."""
+    while pixels.shape[:2] != (rows, columns):
+        pixels = cv2.resize(pixels, (max(columns, pixels.shape[1] // 2), max(rows, pixels.shape[0] // 2)))
+    return pixels

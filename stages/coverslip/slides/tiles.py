@@ -1,0 +1,92 @@
+"""Lay a grid over a slide and choose the tiles with the most tissue."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from coverslip.core.errors import CoverslipError
+from coverslip.slides.reading import Slide, open_slide
+from coverslip.slides.settings import TileSettings
+from coverslip.slides.tissue import darker_than, stained
+
+SURVEY_PX = 16  # a tile is judged at this side, so that a small level serves
+LEAST_SHARE = 0.02  # of a tile; less is dust
+STRIP_PIXELS = 2**24  # judged at once
+
+Corner = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A grid of tiles over part of a slide, and how they are judged. Lengths are in pixels of level 0."""
+
+    box: tuple[int, int, int, int]  # left, top, right, bottom
+    side: int
+    judged_px: int
+    rule: Callable[[np.ndarray], np.ndarray]
+    least_share: float
+
+
+def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
+    """The level-0 corners (x, y) of at most per_side x per_side tiles with tissue, best first."""
+    wanted = settings.per_side**2
+    with open_slide(path) as slide:
+        corners = _best(slide, _survey(slide, settings), wanted)
+    if not corners:
+        sought = "the colour of H&E" if settings.grey_below is None else f"a grey below {settings.grey_below}"
+        raise CoverslipError(f"{path} shows no tissue: nothing has {sought}. Check the scan, or leave it out.")
+    if settings.drop_short and len(corners) < wanted:
+        raise CoverslipError(
+            f"{path} has tissue in only {len(corners)} of {wanted} tiles. Set drop_short to false to pad with white."
+        )
+    return corners
+
+
+def _survey(slide: Slide, settings: TileSettings) -> Survey:
+    box, side = (0, 0, slide.width, slide.height), slide.tile_side(settings)
+    if settings.grey_below is None:
+        return Survey(box, side, SURVEY_PX, stained, LEAST_SHARE)
+    # The published rule finds mostly nuclei, which a small level averages away.
+    survey = Survey(box, side, settings.tile_px, partial(darker_than, settings.grey_below), least_share=0)
+    return replace(survey, box=_tissue_box(slide, survey))
+
+
+def _strips(slide: Slide, survey: Survey) -> Iterator[tuple[int, np.ndarray]]:
+    """The grid, a few rows of tiles at a time: each strip's top, and its tissue weights."""
+    left, top, right, bottom = survey.box
+    side, px = survey.side, survey.judged_px
+    columns = ceil((right - left) / side)
+    rows_at_once = ceil(STRIP_PIXELS / (max(1, columns) * px**2))
+    for y in range(top, bottom, rows_at_once * side):
+        rows = min(rows_at_once, ceil((bottom - y) / side))
+        yield y, survey.rule(slide.read(left, y, columns * px, rows * px, side / px))
+
+
+def _tissue_box(slide: Slide, survey: Survey) -> tuple[int, int, int, int]:
+    scale = survey.side / survey.judged_px
+    boxes = []
+    for top, weights in _strips(slide, survey):
+        x, y, width, height = (round(length * scale) for length in cv2.boundingRect(weights))
+        if weights.any():
+            boxes.append((x, top + y, x + width, top + y + height))
+    lefts, tops, rights, bottoms = zip(*boxes or [(0, 0, 0, 0)], strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _best(slide: Slide, survey: Survey, wanted: int) -> list[Corner]:
+    """Equal tiles are taken in reading order."""
+    px = survey.judged_px
+    ranked = []
+    for top, weights in _strips(slide, survey):
+        rows = weights.reshape(-1, px, weights.shape[1]).sum(axis=1, dtype=np.uint32)
+        shares = rows.reshape(len(rows), -1, px).sum(axis=2) / (255 * px**2)
+        for index in np.argsort(-shares, axis=None, kind="stable")[:wanted].tolist():
+            row, column = divmod(index, shares.shape[1])
+            if shares[row, column] > survey.least_share:
+                ranked.append((-shares[row, column], top + row * survey.side, survey.box[0] + column * survey.side))
+    return [(x, y) for _, y, x in sorted(ranked)[:wanted]]
