@@ -93,15 +93,16 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and FORMULA.match(cell) and any(math.isnan(to_number(part)) for part in cell.split("|")):
-        return "'" + cell
-    return cell
+    if not isinstance(cell, str):
+        return cell
+    runs = FORMULA.match(cell) and any(math.isnan(to_number(part)) for part in cell.split("|"))
+    return ("'" if runs else "") + re.sub(r"\r\n?", "\n", cell)  # a lone \r is left unquoted, and starts a row
 
 
 def _read_text(path: Path, columns: Collection[str]) -> Table:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     top = text[: csv.field_size_limit()]
-    readings = [csv.reader(io.StringIO(top, newline=""), delimiter=each, skipinitialspace=True) for each in SEPARATORS]
+    readings = [csv.reader(io.StringIO(top, None), delimiter=each, skipinitialspace=True) for each in SEPARATORS]
     choice, start = _find_header(path, readings, columns)
     return _table(path, _text_rows(path, text, SEPARATORS[choice]), start, padded=False)
 
@@ -109,7 +110,7 @@ def _read_text(path: Path, columns: Collection[str]) -> Table:
 def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
     count = 0
     try:
-        for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True):
+        for row in csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True, strict=True):
             count += 1
             yield row
     except csv.Error as error:

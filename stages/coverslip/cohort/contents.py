@@ -1,0 +1,43 @@
+"""What ingest learns from a case's files, decoding each of them once."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from coverslip.cohort.duplicates import thumbnail
+from coverslip.cohort.images import is_hidden, is_slide, read_image, read_mask
+from coverslip.core.files import sha256
+
+
+@dataclass(frozen=True)
+class Contents:
+    slide: bool
+    thumbnail: np.ndarray
+    lesion_share: float
+    image_sha256: str
+    sha256: str  # of the image and its masks
+
+
+def read_contents(image: Path, masks: list[Path], slides: bool) -> Contents:
+    """Without `slides`, a tiled TIFF is an image like any other."""
+    slide = slides and is_slide(image)
+    if slide:
+        from coverslip.slides.reading import slide_thumbnail
+
+    pixels = slide_thumbnail(image) if slide else read_image(image)
+    share = float(read_mask(masks, pixels.shape).mean())
+    digest = _joined([sha256(path) for path in (image, *_companions(image))])
+    return Contents(slide, thumbnail(pixels), share, digest, _joined([digest, *map(sha256, masks)]))
+
+
+def _companions(image: Path) -> list[Path]:
+    """A MIRAX slide keeps its pixels in a folder of its own name."""
+    if image.suffix.lower() != ".mrxs":
+        return []
+    return sorted(path for path in image.with_suffix("").rglob("*") if path.is_file() and not is_hidden(path.name))
+
+
+def _joined(digests: list[str]) -> str:
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()

@@ -1,0 +1,219 @@
+"""From a folder in any layout to one checked table of cases."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coverslip.cohort.cases import Cohort
+from coverslip.cohort.contents import Contents, read_contents
+from coverslip.cohort.duplicates import duplicate_groups, joined
+from coverslip.cohort.images import find_images
+from coverslip.cohort.labels import class_key, grade_problem, numeric_classes, score_problem
+from coverslip.cohort.layouts import Entry, Listing, find_layout, recognise, subfolders
+from coverslip.cohort.matching import Files, match, strays
+from coverslip.cohort.settings import IngestSettings, Task
+from coverslip.cohort.tables import to_number
+from coverslip.core.errors import CoverslipError
+from coverslip.core.parallel import each
+
+RESERVED = {
+    *("case", "image", "label", "masks", "lesion_share", "patient", "site", "source", "split", "unit", "sha256"),
+    *("part", "blur", "blur_group", "repeats"),  # later stages add these
+}
+
+
+@dataclass
+class Case:
+    name: str
+    source: str
+    entry: Entry
+    contents: Contents
+    group: int = 0  # shared with its near-duplicates
+
+    @property
+    def patient(self) -> str:
+        return _within(self.source, self.entry.patient) if self.entry.patient else self.name
+
+
+def ingest(folder: Path, task: Task, settings: IngestSettings) -> Cohort:
+    """The cohort in `folder`. For segmentation each sub-folder is a site, unless `folder` itself is one."""
+    _require_folder(folder)
+    if task != "segmentation":
+        return _ingest(folder, {"": folder}, task, settings)
+    if not subfolders(folder) or recognise(folder, task, settings):
+        return ingest_site(folder, folder.resolve().name, settings)
+    return _ingest(folder, {site.name: site for site in subfolders(folder)}, task, settings)
+
+
+def ingest_site(folder: Path, name: str, settings: IngestSettings) -> Cohort:
+    """One segmentation site, with the rows that it has in a cohort of several."""
+    _require_folder(folder)
+    return _ingest(folder, {name: folder}, "segmentation", settings)
+
+
+def _require_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise CoverslipError(f"{folder}: no such folder")
+
+
+def _ingest(folder: Path, sources: dict[str, Path], task: Task, settings: IngestSettings) -> Cohort:
+    listings, entries, faults = _survey(folder, sources, task, settings)
+    classes = settings.classes or next((listing.classes for listing in listings.values()), None)
+    for _, _, entry in entries:
+        _check_label(entry, task, classes)
+    cases = _read(entries, slides=task == "grading")
+    _check_one_kind(cases)
+    _group_duplicates(cases)
+    left_out = _left_out(folder, entries, faults, settings.leave_out_bad)
+
+    cases = [case for case in cases if not case.entry.problems]
+    table = _table(cases, settings.unit != "image")
+    copies = [count for count in Counter(case.group for case in cases).values() if count > 1]
+    facts: dict[str, Any] = {
+        "task": task,
+        "layouts": {source or "all": listing.layout for source, listing in listings.items()},
+        "synthetic": any((place / "SYNTHETIC.txt").is_file() for place in (folder, *sources.values())),
+        "unit": "image" if settings.unit == "image" else _unit_words(listings),
+        "by_patient": settings.unit != "image",
+        "slides": cases[0].contents.slide,
+        "duplicates": {"groups": len(copies), "images": sum(copies)},
+        "left_out": left_out,
+    }
+    labels = [case.entry.label for case in cases]
+    if task == "grading":
+        facts["classes"] = classes or numeric_classes(labels)
+        index = {class_key(label): float(place) for place, label in enumerate(facts["classes"])}
+        table.insert(2, "label", [index[class_key(label)] for label in labels])
+    elif task == "cellularity":
+        table.insert(2, "label", [to_number(label) for label in labels])
+    else:
+        table.insert(2, "masks", [[mask.as_posix() for mask in sorted(case.entry.masks)] for case in cases])
+        table.insert(3, "lesion_share", [case.contents.lesion_share for case in cases])
+    return Cohort(table, facts)
+
+
+def _survey(
+    folder: Path, sources: dict[str, Path], task: Task, settings: IngestSettings
+) -> tuple[dict[str, Listing], list[tuple[str, str, Entry]], list[str]]:
+    """Each source's layout; every entry under its name and source; and why any source could not be read at all."""
+    listings, entries, faults = {}, [], []
+    for source, place in sources.items():
+        try:
+            if place != folder and place.is_symlink():
+                raise CoverslipError(
+                    f"{place} is a linked folder, where DVC would see no change; link or copy its files"
+                )
+            listings[source] = find_layout(place, task, settings)
+        except CoverslipError as error:
+            faults.append(str(error))
+            continue
+        files = Files(place)
+        entries += [(_within(source, files.name(e.image)), source, e) for e in match(listings[source], files)]
+    if folder not in sources.values():
+        outside = [path for path in find_images(folder) if path.parent == folder]
+        entries += [(entry.image.name, "", entry) for entry in strays(outside, "it lies in no site's folder")]
+    return listings, sorted(entries, key=lambda named: named[0]), faults
+
+
+def _check_label(entry: Entry, task: Task, classes: list[str] | None) -> None:
+    if entry.origin and task != "segmentation":
+        problem = grade_problem(entry.label, classes) if task == "grading" else score_problem(entry.label)
+        entry.problems += [problem] if problem else []
+
+
+def _read(entries: list[tuple[str, str, Entry]], slides: bool) -> list[Case]:
+    def read(named: tuple[str, str, Entry]) -> Case | None:
+        name, source, entry = named
+        try:
+            return (
+                None
+                if entry.problems
+                else Case(name, source, entry, read_contents(entry.image, sorted(entry.masks), slides))
+            )
+        except CoverslipError as error:
+            entry.problems.append(str(error))
+            return None
+
+    return list(filter(None, each(read, entries, "Reading cases")))
+
+
+def _check_one_kind(cases: list[Case]) -> None:
+    slides = 2 * sum(case.contents.slide for case in cases) >= len(cases)
+    for case in cases:
+        if case.contents.slide != slides:
+            odd = "a plain image among slides" if slides else "a slide among plain images"
+            case.entry.problems.append(f"it is {odd}; a cohort holds one kind")
+
+
+def _group_duplicates(cases: list[Case]) -> None:
+    """Sites split their cases on their own, so a copy at another site could not be kept on its side of a split."""
+    groups = duplicate_groups(
+        [case.contents.thumbnail for case in cases], [case.contents.image_sha256 for case in cases]
+    )
+    firsts: dict[int, Case] = {}
+    for case, group in zip(cases, groups.tolist(), strict=True):
+        case.group, first = group, firsts.setdefault(group, case)
+        if first.source != case.source:
+            case.entry.problems.append(f"it is a near-duplicate of {first.name}, at another site")
+
+
+def _left_out(
+    folder: Path, entries: list[tuple[str, str, Entry]], faults: list[str], allowed: bool
+) -> list[dict[str, str]]:
+    bad = [
+        {"case": name, "reason": "; ".join(entry.problems) + (f" ({entry.origin})" if entry.origin else "")}
+        for name, _, entry in entries
+        if entry.problems
+    ]
+    none_good = len(bad) == len(entries)
+    if faults or none_good or (bad and not allowed):
+        lines = [*(f"{each['case']}: {each['reason']}" for each in bad), *faults] or ["it lists no case"]
+        remedy = (
+            [] if faults or none_good else ["Mend them, or set ingest.leave_out_bad to true to go on without them."]
+        )
+        raise CoverslipError("\n".join([f"problems in {folder}:", *(f"  {line}" for line in lines), *remedy]))
+    return bad
+
+
+def _table(cases: list[Case], by_patient: bool) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {
+            "case": [case.name for case in cases],
+            "image": [case.entry.image.as_posix() for case in cases],
+            "patient": [case.patient for case in cases],
+            "site": [case.entry.site or case.source or "all" for case in cases],
+            "source": [case.source for case in cases],
+            "split": [case.entry.split for case in cases],
+            "unit": _units(cases) if by_patient else [case.name for case in cases],
+            "sha256": [case.contents.sha256 for case in cases],
+        }
+    )
+    for column in dict.fromkeys(column for case in cases for column in case.entry.extra):
+        name = column
+        while name in RESERVED or name in table:
+            name = f"user_{name}"
+        table[name] = [case.entry.extra.get(column, "") for case in cases]
+    return table
+
+
+def _units(cases: list[Case]) -> list[str]:
+    """Patients joined by near-duplicates, each lot named after its first patient."""
+    names, patients = np.unique([case.patient for case in cases], return_inverse=True)
+    _, firsts, copies = np.unique([case.group for case in cases], return_index=True, return_inverse=True)
+    units = joined(patients, np.arange(len(cases)), firsts[copies])
+    return names[pd.Series(patients).groupby(units).transform("min")].tolist()
+
+
+def _unit_words(listings: dict[str, Listing]) -> str:
+    units = {source: listing.unit for source, listing in listings.items()}
+    if len(set(units.values())) == 1:
+        return units.popitem()[1]
+    return "; ".join(["patient", *(f"at {source}, {unit}" for source, unit in units.items() if unit != "patient")])
+
+
+def _within(source: str, name: str) -> str:
+    return f"{source}/{name}" if source else name
