@@ -1,0 +1,44 @@
+"""Sets, intervals or safe masks, and how they compare with the truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coverslip.conformal.masks import at_cuts
+from coverslip.conformal.rows import Column, Rows
+from coverslip.core.errors import CoverslipError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answers:
+    """One kind of answer for each row; the other kinds are None. Re-splits add a leading batch axis."""
+
+    sets: Column = None  # [n, C], bool
+    lower: Column = None  # [n]
+    upper: Column = None  # [n]
+    cuts: Column = None  # [n]: the safe mask is `logits > cut`
+    reasons: Column = None  # [n]: why an answer could rule nothing out, and otherwise ""
+
+    def covered(self, rows: Rows) -> np.ndarray:
+        """1 where the answer holds the label and 0 where not; for masks, the share of the lesion that is inside."""
+        require_truth(rows)
+        if self.sets is not None:
+            return self.sets[..., np.arange(len(rows)), rows.labels].astype(float)
+        if self.cuts is not None:
+            return 1 - at_cuts(rows.missed, self.cuts)
+        return ((self.lower <= rows.labels) & (rows.labels <= self.upper)).astype(float)
+
+    def sizes(self, rows: Rows) -> np.ndarray:
+        """The number of labels, the width, or the share of the image."""
+        if self.sets is not None:
+            return self.sets.sum(axis=-1, dtype=np.int32)
+        if self.cuts is None:
+            return self.upper - self.lower
+        if rows.area is None:
+            raise CoverslipError("the rows have no area curves; make them with mask_curves")
+        return at_cuts(rows.area, self.cuts)
+
+
+def require_truth(rows: Rows) -> None:
+    if rows.labels is None or (rows.are_masks and rows.missed is None):
+        raise CoverslipError("calibrating and auditing need the truth: give labels, and for masks `missed` too")

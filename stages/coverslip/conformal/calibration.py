@@ -1,0 +1,96 @@
+"""Calibrate once; choose alpha and answer for new cases later."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from math import ceil, floor
+from typing import Any, Self
+
+import numpy as np
+
+from coverslip.conformal.answers import Answers
+from coverslip.conformal.evidence import Evidence, Losses, Scores, count_sites, group_thresholds
+from coverslip.conformal.methods import Method
+from coverslip.conformal.rows import BY_CLASS, MISSING, Rows
+from coverslip.conformal.scored import Scored
+from coverslip.conformal.threshold import ALMOST, patients_needed
+from coverslip.core.errors import CoverslipError
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    method: Method
+    evidence: Evidence
+    classes: tuple[str, ...] = ()
+
+    def thresholds(self, alpha: float, delta: float | None = None) -> dict[str, float]:
+        """Each group's threshold, or for masks its logit cut. Infinity means that nothing can be ruled out."""
+        return {name: float(at) for name, at in group_thresholds(self.evidence, self.method, alpha, delta).items()}
+
+    def predict(self, rows: Rows, alpha: float, delta: float | None = None) -> Answers:
+        scored = Scored(rows, self.method)
+        if rows.classes != self.classes:
+            raise CoverslipError(f"calibration had the classes {self.classes}, but the new rows have {rows.classes}")
+        thresholds = group_thresholds(self.evidence, self.method, alpha, delta)
+        names, codes = scored.groups
+        needed = patients_needed(alpha, delta)
+        reasons = [self._reason(name, alpha, needed) if np.isinf(thresholds[name]) else "" for name in names]
+        if self.method.group == BY_CLASS:  # any class could be the true one, so every row hears of each
+            reasons, codes = ["; ".join(filter(None, reasons))], np.zeros(len(rows), np.intp)
+        return replace(scored.answers(thresholds), reasons=np.array(reasons, object)[codes])
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = {
+            name: {key: values.tolist() for key, values in vars(group).items()} for name, group in self.evidence.items()
+        }
+        return {"method": asdict(self.method), "classes": list(self.classes), "groups": groups}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        method = Method(**saved["method"])
+        kind = Losses if method.score == "risk" else Scores
+        evidence = {
+            name: kind(**{key: np.array(values, float) for key, values in group.items()})
+            for name, group in saved["groups"].items()
+        }
+        return cls(method, evidence, tuple(saved["classes"]))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Mask calibrations made at separate sites, as if their rows had been pooled."""
+        if len({part.method for part in parts}) != 1 or parts[0].method.score != "risk":
+            raise CoverslipError("only mask calibrations that were made with one method can be joined")
+        by_group: dict[str, list[Losses]] = {}
+        for part in parts:
+            for name, losses in part.evidence.items():
+                by_group.setdefault(name, []).append(losses)
+        return cls(parts[0].method, {name: Losses.pooled(losses) for name, losses in by_group.items()})
+
+    def _reason(self, name: str, alpha: float, needed: int) -> str:
+        if self.method.group == BY_CLASS:
+            result = "it is in every set"
+        elif self.method.score == "risk":
+            result = "the safe mask is the whole image"
+        else:
+            result = "this is the full set" if self.classes else "this is the full range"
+        return f"{self._cause(name, alpha, needed)}, so {result}"
+
+    def _cause(self, name: str, alpha: float, needed: int) -> str:
+        subject, groups = "", list(self.evidence.values())
+        if self.method.pooled_cut:
+            needed = ceil(count_sites(self.evidence) * (1 / alpha - 1) * ALMOST)
+        elif self.method.group and not self.method.pool_small_groups:
+            if name == MISSING:
+                return f"the {self.method.group} is missing and this method needs it"
+            subject = f" in {self.method.group} '{name}'"
+            if name not in self.evidence:
+                return f"calibration has not seen {self.method.group} '{name}' ({needed} patients are needed)"
+            groups = [self.evidence[name]]
+        patients = floor(10 * sum(group.patients for group in groups) / ALMOST) / 10  # 8.96 must not read as 9
+        if patients >= needed:
+            return f"the model missed too much of the calibration lesions{subject} at every cut"
+        return f"too few calibration patients{subject} ({patients:g}, and {needed} are needed)"
+
+
+def calibrate(rows: Rows, method: Method) -> Calibration:
+    """Learn from labelled rows of patients whom the model has never seen."""
+    return Calibration(method, Scored(rows, method).evidence(rows.weights), rows.classes)

@@ -1,0 +1,103 @@
+"""A method is a score and, optionally, the groups that each get a threshold of their own."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from coverslip.conformal.rows import BY_CLASS, Rows
+from coverslip.core.errors import CoverslipError
+
+Score = Literal["icp", "aps", "aps_randomised", "aps_inclusive", "ordinal", "cqr", "cqr_floored", "scaled", "risk"]
+
+NEEDS: dict[Score, str] = {
+    "icp": "class probabilities, a prediction or quantiles",
+    "aps": "class probabilities",
+    "aps_randomised": "class probabilities",
+    "aps_inclusive": "class probabilities",
+    "ordinal": "class probabilities",
+    "cqr": "quantiles",
+    "cqr_floored": "quantiles",
+    "scaled": "a prediction and quantiles",
+    "risk": "mask curves",
+}
+SET_SCORES = ("icp", "aps", "aps_randomised", "aps_inclusive", "ordinal")
+INTERVAL_SCORES = ("icp", "cqr", "cqr_floored", "scaled")
+
+
+@dataclass(frozen=True)
+class Method:
+    score: Score
+    group: str | None = None  # a key of `Rows.groups`, or "class" for the label
+    pooled_cut: bool = False  # masks: one cut for the mixture of the groups, from each group's sums alone
+    percentile: bool = False  # as published: a plain percentile in place of the exact rank
+    pool_small_groups: bool = False  # as published: a small or unseen group borrows everyone's threshold
+    clip: bool = True  # keep intervals within the limits of the label
+
+    def __post_init__(self) -> None:
+        masks = self.score == "risk"
+        mistakes = {
+            f"unknown score '{self.score}'; choose from {', '.join(get_args(Score))}": self.score not in NEEDS,
+            "group is empty; name one or leave it out": self.group == "",
+            f"the score {self.score} has no classes to group by": (
+                self.group == BY_CLASS and self.score not in SET_SCORES
+            ),
+            "pooled_cut needs the score risk and a group to pool": self.pooled_cut and not (masks and self.group),
+            "percentile and pool_small_groups do not apply to masks": (
+                masks and (self.percentile or self.pool_small_groups)
+            ),
+            "pool_small_groups needs a group": self.pool_small_groups and not self.group,
+            "clip applies only to intervals": not self.clip and self.score not in INTERVAL_SCORES,
+        }
+        for mistake, made in mistakes.items():
+            if made:
+                raise CoverslipError(mistake)
+
+    @property
+    def forfeits(self) -> list[str]:
+        """What the published shortcuts give up, in plain words."""
+        costs = {
+            "The threshold is a plain percentile of rows, not the exact rank among patients, "
+            "so coverage can fall short of the promise.": self.percentile,
+            "A small or unseen group borrows everyone's threshold, "
+            "so nothing is promised for that group.": self.pool_small_groups,
+            "Intervals are not clipped, so they can hold impossible values.": not self.clip,
+        }
+        return [cost for cost, paid in costs.items() if paid]
+
+    @property
+    def needs_group(self) -> bool:
+        """Whether a new case must say which group it is in."""
+        return self.group not in (None, BY_CLASS) and not self.pooled_cut
+
+    def fits(self, rows: Rows) -> bool:
+        """Whether `rows` hold the outputs that this method needs."""
+        if rows.are_masks:
+            return self.score == "risk"
+        if rows.probabilities is not None:
+            return self.score in SET_SCORES
+        if self.score == "scaled":
+            return rows.prediction is not None and rows.quantile_low is not None
+        if self.score == "icp":
+            return self.group != BY_CLASS
+        return self.score in INTERVAL_SCORES and rows.quantile_low is not None
+
+    def require_fit(self, rows: Rows) -> None:
+        if not self.fits(rows):
+            needs = "class probabilities" if self.group == BY_CLASS else NEEDS[self.score]
+            name = f"{self.score} by {self.group}" if self.group else self.score
+            raise CoverslipError(f"the method {name} works on {needs}; give those, or choose another method")
+
+
+METHODS = {
+    "icp": Method("icp"),
+    "aps": Method("aps"),
+    "aps_randomised": Method("aps_randomised"),
+    "aps_inclusive": Method("aps_inclusive"),
+    "ordinal": Method("ordinal"),
+    "mondrian_site": Method("icp", "site"),
+    "mondrian_blur": Method("icp", "blur"),
+    "mondrian_class": Method("icp", BY_CLASS),
+    "cqr": Method("cqr"),
+    "scaled": Method("scaled"),
+    "risk_site": Method("risk", "site"),
+    "risk_federated": Method("risk", "site", pooled_cut=True),
+}

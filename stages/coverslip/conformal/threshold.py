@@ -1,0 +1,73 @@
+"""The rules that turn evidence into a threshold.
+
+Weights may have leading batch axes, and a row that is left out has weight 0. So a thousand re-splits run at once,
+through the same lines as a single calibration.
+"""
+
+from bisect import bisect_left
+from functools import lru_cache
+from math import ceil, log, log1p
+
+import numpy as np
+
+from coverslip.conformal.masks import CUTS
+from coverslip.core.errors import CoverslipError
+
+ALMOST = 1 - 1e-10  # sums of weights are rounded, and an exact boundary must count as reached
+
+
+def check_levels(alpha: float, delta: float | None) -> None:
+    for name, level in {"alpha": alpha, "delta": delta}.items():
+        if level is not None and not 1e-9 <= level < 1:
+            raise CoverslipError(f"{name} must lie between 0 and 1, as 0.1 does for 10%; got {level:g}")
+
+
+def threshold(scores: np.ndarray, weights: np.ndarray, alpha: float, delta: float | None = None) -> np.ndarray:
+    """The smallest of the sorted scores [n] at which the share of weight [..., n] reaches 1 - alpha.
+
+    Infinity has weight 1: it stands for the new patient (Lee, Barber and Willett, arXiv 2306.06342).
+    """
+    patients = weights.sum(axis=-1)
+    needed = (1 - alpha) * (patients + 1)
+    if delta is not None:
+        needed = np.maximum(needed, np.vectorize(confident_rank)(patients.astype(int), alpha, delta))
+    return _first_to_reach(scores, weights, needed * ALMOST)
+
+
+@lru_cache(maxsize=4096)
+def confident_rank(n: int, alpha: float, delta: float) -> int:
+    """The smallest rank k with BinomCDF(k - 1; n, 1 - alpha) >= 1 - delta; n + 1 stands for infinity."""
+    from scipy.special import bdtr  # slow to import, and seldom needed
+
+    return 1 + bisect_left(range(n), 1 - delta, key=lambda below: bdtr(below, n, 1 - alpha))
+
+
+def plain_percentile(scores: np.ndarray, weights: np.ndarray, alpha: float) -> np.ndarray:
+    """`np.percentile` of the sorted scores that have any weight, which carries no guarantee."""
+    present = weights > 0
+    rank = 1 + (1 - alpha) * np.maximum(present.sum(axis=-1) - 1, 0)
+    below, above = (_first_to_reach(scores, present, whole(rank)) for whole in (np.floor, np.ceil))
+    with np.errstate(invalid="ignore"):  # with no score at all, both are infinite
+        return np.where(below == above, below, below + rank % 1 * (above - below))
+
+
+def risk_cut(loss: np.ndarray, patients: np.ndarray, alpha: float, sites: np.ndarray | int = 1) -> np.ndarray:
+    """The highest cut with (summed loss [..., G] + S) / (K + S) <= alpha, or else the whole image.
+
+    With S = 1 this is conformal risk control (arXiv 2208.02814). Across S sites, each has a new patient to allow for.
+    """
+    risk = (loss + np.expand_dims(sites, -1)) / np.expand_dims(patients + sites, -1)
+    safe = risk * ALMOST <= alpha
+    return np.where(safe.any(axis=-1), CUTS[safe.argmax(axis=-1)], -np.inf)
+
+
+def patients_needed(alpha: float, delta: float | None = None) -> int:
+    """The fewest calibration patients, in each group, that can give less than the full set, range or image."""
+    check_levels(alpha, delta)
+    for_confidence = 0 if delta is None else log(delta) / log1p(-alpha)
+    return ceil(max(1 / alpha - 1, for_confidence) * ALMOST)
+
+
+def _first_to_reach(scores: np.ndarray, weights: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    short = weights.cumsum(axis=-1) < np.expand_dims(needed, -1)
+    return np.append(scores, np.inf)[short.sum(axis=-1)]
