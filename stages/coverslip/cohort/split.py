@@ -1,0 +1,110 @@
+"""Divide a cohort into training, validation, calibration and test, by unit and at random."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from coverslip.cohort.blur import blur_cuts, blur_groups
+from coverslip.cohort.cases import Cohort
+from coverslip.cohort.oversampling import repeats
+from coverslip.cohort.split_settings import PARTS, SplitSettings
+from coverslip.core.errors import CoverslipError
+
+MOST_FOR_CALIBRATION = 0.4  # of a cohort too small for the minimum
+
+
+def split(cohort: Cohort, settings: SplitSettings) -> Cohort:
+    """Adds the columns `part`, `blur_group` and `repeats`."""
+    cases = cohort.cases.copy()
+    given = _given_parts(cases, settings.hold_out_sites)
+    shares = settings.shares | ({"test": 0} if settings.hold_out_sites else {})
+    # Each site folder is divided by itself, as it would be on its hospital's own machine.
+    for _, rows in cases.groupby(cases.groupby("unit")["source"].transform("min")):
+        units = _shuffled_units(rows, settings, cohort.facts["task"])
+        parts = _deal(given[units], shares, settings.min_calibration)
+        cases.loc[rows.index, "part"] = rows["unit"].map(parts)
+    cases, dropped = _without_twins_of_held_out(cases, settings.hold_out_sites)
+    calibrates_on = "calibration" if settings.calibration or "calibration" in set(given) else "validation"
+    if empty := [part for part in ("train", "validation", calibrates_on, "test") if part not in set(cases["part"])]:
+        raise CoverslipError(f"the {empty[0]} part is empty: {cases['unit'].nunique()} patients are too few to split")
+    training = cases["part"] == "train"
+    cuts = blur_cuts(cases.loc[training, "blur"])
+    cases["blur_group"] = blur_groups(cases["blur"], cuts)
+    cases["repeats"] = repeats(cases[training], settings.oversample, settings.seed).reindex(cases.index, fill_value=0)
+    facts = {"blur_cuts": cuts, "calibrates_on": calibrates_on, "held_out": settings.hold_out_sites}
+    return Cohort(cases.reset_index(drop=True), cohort.facts | facts | {"left_out": cohort.facts["left_out"] + dropped})
+
+
+def _given_parts(cases: pd.DataFrame, held_out: list[str]) -> pd.Series:
+    """For each unit, the part that the user chose for it, or ""."""
+    if unknown := set(held_out) - set(cases["site"]):
+        sites = ", ".join(sorted(set(cases["site"])))
+        raise CoverslipError(f"split.hold_out_sites: {', '.join(sorted(unknown))} is not among the sites ({sites})")
+    wanted = cases["split"]
+    if held_out:
+        at_held_out = cases["site"].isin(held_out).groupby(cases["unit"]).transform("any")
+        wanted = wanted.replace("test", "").mask(at_held_out, "test")
+    marked = cases.assign(split=wanted)[wanted != ""]
+    if len(torn := marked[marked.groupby("unit")["split"].transform("nunique") > 1]):
+        listed = "\n".join(f"  {row.case}: {row.split}" for row in torn.sort_values("unit").head(50).itertuples())
+        raise CoverslipError(f"the split column puts one patient, or near-duplicates, in two parts:\n{listed}")
+    return wanted.groupby(cases["unit"]).max()
+
+
+def _without_twins_of_held_out(cases: pd.DataFrame, held_out: list[str]) -> tuple[pd.DataFrame, list[dict[str, str]]]:
+    """A held-out patient's cases at other sites can neither train nor stand for the held-out site."""
+    twins = (cases["part"] == "test") & ~cases["site"].isin(held_out) & bool(held_out)
+    reason = "the same patient, or a near-duplicate, is at a held-out site"
+    return cases[~twins], [{"case": case, "reason": reason} for case in cases.loc[twins, "case"]]
+
+
+def _shuffled_units(cases: pd.DataFrame, settings: SplitSettings, task: str) -> pd.Index:
+    """The units in a random order along which every stratum is spread evenly.
+
+    Any stretch of that order is a stratified sample. It comes from hashes, so most units stay put as a cohort grows.
+    """
+    strata = _strata(cases, settings, task)
+    lots = strata.index.to_series().map(lambda unit: _lot(settings.seed, unit)).groupby(strata)
+    offsets = strata.map(lambda stratum: _lot(settings.seed, f"stratum {stratum}"))
+    return ((lots.rank() - offsets) / lots.transform("size")).sort_values(kind="stable").index
+
+
+def _strata(cases: pd.DataFrame, settings: SplitSettings, task: str) -> pd.Series:
+    units = cases.groupby("unit")
+    label = {
+        "grading": lambda: units["label"].max(),
+        "cellularity": lambda: _quantile_bins(units["label"].mean(), settings.label_bins),
+        "segmentation": lambda: units["lesion_share"].max() > 0,
+    }[task]
+    columns = {
+        "label": label,
+        "site": lambda: units["site"].min(),
+        "blur": lambda: blur_groups(units["blur"].mean(), blur_cuts(cases["blur"])),
+    }
+    strata = pd.Series("", units.size().index)
+    for name in settings.stratify:
+        strata += "/" + pd.Series(columns[name](), strata.index).astype(str)
+    return strata
+
+
+def _quantile_bins(values: pd.Series, bins: int) -> np.ndarray:
+    return np.searchsorted(values.quantile(np.arange(1, bins) / bins), values)
+
+
+def _lot(seed: int, name: str) -> float:
+    """A number in [0, 1) that depends on nothing else."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:6]) / 2**48
+
+
+def _deal(given: pd.Series, shares: dict[str, float], min_calibration: int) -> pd.Series:
+    """Complete `given`, whose units are in shuffled order, with the parts that the user did not name."""
+    free = given == "" if (given == "").any() else given == "train"
+    drawn = {part: share for part, share in shares.items() if share and (part == "train" or part not in set(given))}
+    total = int(free.sum())
+    counts = {part: max(1, round(total * share / sum(drawn.values()))) for part, share in drawn.items()}
+    if "calibration" in counts:
+        counts["calibration"] = max(counts["calibration"], min(min_calibration, int(MOST_FOR_CALIBRATION * total)))
+    counts["train"] = max(min(total, 1), total - sum(count for part, count in counts.items() if part != "train"))
+    dealt = np.repeat(PARTS, [counts.get(part, 0) for part in PARTS])[:total]
+    return pd.concat([given[~free], pd.Series(dealt, given.index[free])])

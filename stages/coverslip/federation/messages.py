@@ -1,0 +1,24 @@
+"""What passes between the coordinator and its clients, and what a transport must do with it."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from coverslip.core.arrays import Arrays
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: str
+    facts: dict[str, Any] = field(default_factory=dict)  # JSON
+    arrays: Arrays = field(default_factory=dict)
+
+    @property
+    def nbytes(self) -> int:
+        return len(json.dumps(self.facts)) + sum(array.nbytes for array in self.arrays.values())
+
+
+# Sends one message to every client. For each client's name it returns a call that waits for that client's reply, or
+# raises. The loop makes those calls in its own order, so it holds one reply at a time, whoever answers first.
+Transport = Callable[[Message], Mapping[str, Callable[[], Message]]]

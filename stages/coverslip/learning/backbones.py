@@ -1,0 +1,75 @@
+"""Backbones by name: from timm, the Hugging Face hub, a local folder or the user's own code."""
+
+import runpy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import timm
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.models._hub import load_model_config_from_hf, load_model_config_from_path
+from torch import nn
+
+from coverslip.core.errors import CoverslipError
+from coverslip.learning.settings import PUBLISHED_UNET, NetworkSettings
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that rebuilding a backbone takes, with no download."""
+
+    architecture: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    mean: tuple[float, ...] = IMAGENET_DEFAULT_MEAN
+    std: tuple[float, ...] = IMAGENET_DEFAULT_STD
+
+
+def look_up(settings: NetworkSettings, pixels: int) -> Blueprint:
+    if settings.name == PUBLISHED_UNET:
+        return Blueprint(settings.name, mean=(0, 0, 0), std=(1, 1, 1))
+    if settings.code:
+        return Blueprint(settings.name)
+    try:
+        config, architecture, arguments = _timm_config(settings.name)
+    except Exception as error:  # timm and the hub raise many kinds
+        raise CoverslipError(f"network.name: {settings.name} cannot be found: {error}") from None
+    if config.get("fixed_input_size"):
+        arguments |= {"img_size": pixels}
+    colours = {key: tuple(config[key]) for key in ("mean", "std") if key in config}
+    return Blueprint(architecture, arguments, **colours)
+
+
+def _timm_config(name: str) -> tuple[dict[str, Any], str, dict[str, Any]]:
+    source, identifier = timm.models.parse_model_name(name)
+    if source:
+        load = load_model_config_from_hf if source == "hf-hub" else load_model_config_from_path
+        return load(identifier)
+    config = timm.get_pretrained_cfg(name)
+    if config is None:
+        raise LookupError("timm has no such network")
+    return config.to_dict(), name, {}
+
+
+def timm_backbone(blueprint: Blueprint, weights: str | None, **options: Any) -> nn.Module:
+    """With the pretrained `weights` of that name, or with random ones for None."""
+    if not timm.is_model(blueprint.architecture):  # a hub name here would make a model folder call out
+        raise CoverslipError(f"timm {timm.__version__} has no network called {blueprint.architecture}")
+    try:
+        name = weights or blueprint.architecture
+        return timm.create_model(name, pretrained=bool(weights), **blueprint.arguments | options)
+    except Exception as error:
+        if not weights:
+            raise CoverslipError(f"{blueprint.architecture} cannot be built: {error}") from None
+        raise CoverslipError(
+            f"the pretrained weights of {weights} cannot be had: {error}\n"
+            "Connect to huggingface.co, or copy the weights to networks/NAME and use local-dir:networks/NAME. "
+            "To start from random weights on purpose, set train.network.pretrained to false."
+        ) from None
+
+
+def own_backbone(file: Path, function: str, pretrained: bool) -> nn.Module:
+    """The module that `function(pretrained)` in the user's file returns."""
+    build = runpy.run_path(str(file)).get(function)
+    if build is None:
+        raise CoverslipError(f"{file} defines no function called {function}")
+    return build(pretrained)
