@@ -4,9 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from coverslip.cohort.duplicates import thumbnail
+from coverslip.cohort.duplicates import Fingerprint, fingerprint
 from coverslip.cohort.images import is_hidden, is_slide, read_image, read_mask
 from coverslip.core.files import sha256
 
@@ -14,7 +12,7 @@ from coverslip.core.files import sha256
 @dataclass(frozen=True)
 class Contents:
     slide: bool
-    thumbnail: np.ndarray
+    fingerprint: Fingerprint
     lesion_share: float
     image_sha256: str
     sha256: str  # of the image and its masks
@@ -29,7 +27,7 @@ def read_contents(image: Path, masks: list[Path], slides: bool) -> Contents:
     pixels = slide_thumbnail(image) if slide else read_image(image)
     share = float(read_mask(masks, pixels.shape).mean())
     digest = _joined([sha256(path) for path in (image, *_companions(image))])
-    return Contents(slide, thumbnail(pixels), share, digest, _joined([digest, *map(sha256, masks)]))
+    return Contents(slide, fingerprint(pixels), share, digest, _joined([digest, *map(sha256, masks)]))
 
 
 def _companions(image: Path) -> list[Path]:

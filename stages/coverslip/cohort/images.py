@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import whole
@@ -15,6 +15,7 @@ from coverslip.core.files import whole
 MAX_PIXELS = 80_000_000
 IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 SLIDE_SUFFIXES = {".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".tif", ".tiff", ".vms", ".vmu"}
+FEW_LEVELS = 16  # a mask with fewer holds labels, not shades
 DEEP_MODES = ("I", "F")  # how Pillow's modes of more than 8 bits begin
 
 
@@ -66,15 +67,18 @@ def find_images(folder: Path) -> list[Path]:
 
 def _decode(path: Path | str) -> Image.Image:
     try:
-        with Image.open(path) as image:
+        with Path(path).open("rb") as file:  # given a name, Pillow maps a turned TIFF wrongly
+            image = Image.open(file)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if _is_stack(image):
                 raise ValueError("it holds several frames; save the one to use as a file of its own")
             ImageOps.exif_transpose(image, in_place=True)
-            return image.convert("RGBA") if "transparency" in image.info and image.mode == "P" else image
+            return image.convert("RGBA") if image.mode == "P" else image  # a palette may hold transparency
     except Image.DecompressionBombError:
         raise CoverslipError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels for an image") from None
+    except UnidentifiedImageError:
+        raise CoverslipError(f"{path} cannot be read as an image; it is damaged, or of another kind") from None
     except Exception as error:  # Pillow's decoders raise many kinds
         raise CoverslipError(f"{path} cannot be read as an image ({error})") from None
 
@@ -99,18 +103,20 @@ def _eight_bits(values: np.ndarray, path: Path | str) -> np.ndarray:
 
 
 def _lesion(path: Path | str) -> np.ndarray:
-    ink = _ink(path)
+    image = _decode(path)
+    ink = _eight_bits(np.asarray(image), path) if image.mode.startswith(DEEP_MODES) else _ink(image)
+    if image.format == "JPEG" and ink.min() == ink.max() < FEW_LEVELS:  # JPEG can turn black into nearly black
+        return np.zeros(ink.shape, dtype=bool)
     lesion = ink >= _half_level(ink)
-    if lesion[[0, 0, -1, -1], [0, -1, 0, -1]].all() and ink.min() < ink.max():
+    if lesion[[0, 0, -1, -1], [0, -1, 0, -1]].all() and ink.min() < 255:
         raise CoverslipError(f"{path} marks all four corners as lesion; a mask's background must be black or clear")
     return lesion
 
 
-def _ink(path: Path | str) -> np.ndarray:
+def _ink(image: Image.Image) -> np.ndarray:
     """uint8 [H, W]: how strongly each pixel of a mask is painted, in any colour."""
-    image = _decode(path)
-    if image.mode.startswith(DEEP_MODES):
-        return _eight_bits(np.asarray(image), path)
+    if image.mode in ("1", "L") and not image.has_transparency_data:
+        return np.asarray(image.convert("L"))
     red, green, blue, alpha = map(np.asarray, image.convert("RGBA").split())
     ink = cv2.multiply(np.maximum(np.maximum(red, green), blue), alpha, scale=1 / 255)
     black_on_clear = not ink.any() and not alpha.all()
@@ -118,12 +124,13 @@ def _ink(path: Path | str) -> np.ndarray:
 
 
 def _half_level(ink: np.ndarray) -> int:
-    """Half of the dimmest paint that fills an area. Soft edges and JPEG noise fill none."""
-    peak = int(ink.max())
-    if peak < 32:  # numbered lesions
+    """Half of the dimmest paint that fills an area. Soft edges fill none, and JPEG noise is faint."""
+    levels = np.flatnonzero(np.bincount(ink.ravel()))
+    if levels[-1] < FEW_LEVELS:  # numbered lesions
         return 1
+    background = levels[0] if len(levels) < FEW_LEVELS else max(levels[0], levels[-1] // 10)
     flat = cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
-    return math.ceil(int(ink[flat & (ink > peak // 10)].min(initial=peak)) / 2)
+    return math.ceil(ink[flat & (ink > background)].min(initial=levels[-1]) / 2)
 
 
 def _fitted(mask: np.ndarray, shape: tuple[int, ...], path: Path | str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from coverslip.cohort.cases import Cohort
 from coverslip.cohort.contents import Contents, read_contents
 from coverslip.cohort.duplicates import duplicate_groups, joined
 from coverslip.cohort.images import find_images
-from coverslip.cohort.labels import class_key, grade_problem, numeric_classes, score_problem
+from coverslip.cohort.labels import class_indices, grade_problems, numeric_classes, score_problems
 from coverslip.cohort.layouts import Entry, Listing, find_layout, recognise, subfolders
-from coverslip.cohort.matching import Files, match, strays
+from coverslip.cohort.matching import match, within
 from coverslip.cohort.settings import IngestSettings, Task
 from coverslip.cohort.tables import to_number
 from coverslip.core.errors import CoverslipError
@@ -28,15 +29,15 @@ RESERVED = {
 
 @dataclass
 class Case:
-    name: str
-    source: str
+    """An entry whose files have been read."""
+
     entry: Entry
     contents: Contents
     group: int = 0  # shared with its near-duplicates
 
     @property
     def patient(self) -> str:
-        return _within(self.source, self.entry.patient) if self.entry.patient else self.name
+        return within(self.entry.source, self.entry.patient) if self.entry.patient else self.entry.name
 
 
 def ingest(folder: Path, task: Task, settings: IngestSettings) -> Cohort:
@@ -63,9 +64,9 @@ def _require_folder(folder: Path) -> None:
 def _ingest(folder: Path, sources: dict[str, Path], task: Task, settings: IngestSettings) -> Cohort:
     listings, entries, faults = _survey(folder, sources, task, settings)
     classes = settings.classes or next((listing.classes for listing in listings.values()), None)
-    for _, _, entry in entries:
-        _check_label(entry, task, classes)
-    cases = _read(entries, slides=task == "grading")
+    _check_labels(entries, task, classes)
+    read = each(partial(_read, slides=task == "grading"), entries, "Reading cases")
+    cases = [case for case in read if case and not case.entry.problems]
     _check_one_kind(cases)
     _group_duplicates(cases)
     left_out = _left_out(folder, entries, faults, settings.leave_out_bad)
@@ -86,20 +87,19 @@ def _ingest(folder: Path, sources: dict[str, Path], task: Task, settings: Ingest
     labels = [case.entry.label for case in cases]
     if task == "grading":
         facts["classes"] = classes or numeric_classes(labels)
-        index = {class_key(label): float(place) for place, label in enumerate(facts["classes"])}
-        table.insert(2, "label", [index[class_key(label)] for label in labels])
+        table.insert(2, "label", class_indices(labels, facts["classes"]))
     elif task == "cellularity":
         table.insert(2, "label", [to_number(label) for label in labels])
     else:
-        table.insert(2, "masks", [[mask.as_posix() for mask in sorted(case.entry.masks)] for case in cases])
+        table.insert(2, "masks", [[mask.as_posix() for mask in case.entry.masks] for case in cases])
         table.insert(3, "lesion_share", [case.contents.lesion_share for case in cases])
     return Cohort(table, facts)
 
 
 def _survey(
     folder: Path, sources: dict[str, Path], task: Task, settings: IngestSettings
-) -> tuple[dict[str, Listing], list[tuple[str, str, Entry]], list[str]]:
-    """Each source's layout; every entry under its name and source; and why any source could not be read at all."""
+) -> tuple[dict[str, Listing], list[Entry], list[str]]:
+    """Each source's layout; every entry, by name; and why any source could not be read at all."""
     listings, entries, faults = {}, [], []
     for source, place in sources.items():
         try:
@@ -110,35 +110,26 @@ def _survey(
             listings[source] = find_layout(place, task, settings)
         except CoverslipError as error:
             faults.append(str(error))
-            continue
-        files = Files(place)
-        entries += [(_within(source, files.name(e.image)), source, e) for e in match(listings[source], files)]
+        else:
+            entries += match(listings[source], place, source)
     if folder not in sources.values():
-        outside = [path for path in find_images(folder) if path.parent == folder]
-        entries += [(entry.image.name, "", entry) for entry in strays(outside, "it lies in no site's folder")]
-    return listings, sorted(entries, key=lambda named: named[0]), faults
+        strays = [path for path in find_images(folder) if path.parent == folder]
+        entries += [Entry(path, name=path.name, problems=["it lies in no site's folder"]) for path in strays]
+    return listings, sorted(entries, key=lambda entry: entry.name), faults
 
 
-def _check_label(entry: Entry, task: Task, classes: list[str] | None) -> None:
-    if entry.origin and task != "segmentation":
-        problem = grade_problem(entry.label, classes) if task == "grading" else score_problem(entry.label)
-        entry.problems += [problem] if problem else []
+def _check_labels(entries: list[Entry], task: Task, classes: list[str] | None) -> None:
+    for entry in entries:
+        if entry.origin and task != "segmentation":
+            entry.problems += grade_problems(entry.label, classes) if task == "grading" else score_problems(entry.label)
 
 
-def _read(entries: list[tuple[str, str, Entry]], slides: bool) -> list[Case]:
-    def read(named: tuple[str, str, Entry]) -> Case | None:
-        name, source, entry = named
-        try:
-            return (
-                None
-                if entry.problems
-                else Case(name, source, entry, read_contents(entry.image, sorted(entry.masks), slides))
-            )
-        except CoverslipError as error:
-            entry.problems.append(str(error))
-            return None
-
-    return list(filter(None, each(read, entries, "Reading cases")))
+def _read(entry: Entry, slides: bool) -> Case | None:
+    try:
+        return Case(entry, read_contents(entry.image, entry.masks, slides)) if entry.found else None
+    except CoverslipError as error:
+        entry.problems.append(str(error))
+        return None
 
 
 def _check_one_kind(cases: list[Case]) -> None:
@@ -152,26 +143,24 @@ def _check_one_kind(cases: list[Case]) -> None:
 def _group_duplicates(cases: list[Case]) -> None:
     """Sites split their cases on their own, so a copy at another site could not be kept on its side of a split."""
     groups = duplicate_groups(
-        [case.contents.thumbnail for case in cases], [case.contents.image_sha256 for case in cases]
+        [case.contents.fingerprint for case in cases], [case.contents.image_sha256 for case in cases]
     )
     firsts: dict[int, Case] = {}
     for case, group in zip(cases, groups.tolist(), strict=True):
         case.group, first = group, firsts.setdefault(group, case)
-        if first.source != case.source:
-            case.entry.problems.append(f"it is a near-duplicate of {first.name}, at another site")
+        if first.entry.source != case.entry.source:
+            case.entry.problems.append(f"it is a near-duplicate of {first.entry.name}, at another site")
 
 
-def _left_out(
-    folder: Path, entries: list[tuple[str, str, Entry]], faults: list[str], allowed: bool
-) -> list[dict[str, str]]:
+def _left_out(folder: Path, entries: list[Entry], faults: list[str], allowed: bool) -> list[dict[str, str]]:
     bad = [
-        {"case": name, "reason": "; ".join(entry.problems) + (f" ({entry.origin})" if entry.origin else "")}
-        for name, _, entry in entries
+        {"case": entry.name, "reason": "; ".join(entry.problems) + (f" ({entry.origin})" if entry.origin else "")}
+        for entry in entries
         if entry.problems
     ]
     none_good = len(bad) == len(entries)
     if faults or none_good or (bad and not allowed):
-        lines = [*(f"{each['case']}: {each['reason']}" for each in bad), *faults] or ["it lists no case"]
+        lines = [*(f"{one['case']}: {one['reason']}" for one in bad), *faults] or ["it lists no case"]
         remedy = (
             [] if faults or none_good else ["Mend them, or set ingest.leave_out_bad to true to go on without them."]
         )
@@ -182,13 +171,13 @@ def _left_out(
 def _table(cases: list[Case], by_patient: bool) -> pd.DataFrame:
     table = pd.DataFrame(
         {
-            "case": [case.name for case in cases],
+            "case": [case.entry.name for case in cases],
             "image": [case.entry.image.as_posix() for case in cases],
             "patient": [case.patient for case in cases],
-            "site": [case.entry.site or case.source or "all" for case in cases],
-            "source": [case.source for case in cases],
+            "site": [case.entry.site or case.entry.source or "all" for case in cases],
+            "source": [case.entry.source for case in cases],
             "split": [case.entry.split for case in cases],
-            "unit": _units(cases) if by_patient else [case.name for case in cases],
+            "unit": _units(cases) if by_patient else [case.entry.name for case in cases],
             "sha256": [case.contents.sha256 for case in cases],
         }
     )
@@ -213,7 +202,3 @@ def _unit_words(listings: dict[str, Listing]) -> str:
     if len(set(units.values())) == 1:
         return units.popitem()[1]
     return "; ".join(["patient", *(f"at {source}, {unit}" for source, unit in units.items() if unit != "patient")])
-
-
-def _within(source: str, name: str) -> str:
-    return f"{source}/{name}" if source else name

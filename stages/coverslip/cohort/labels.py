@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from coverslip.cohort.tables import to_number
+from coverslip.core.errors import CoverslipError
 
 LONGEST_SCALE = 20  # gaps are filled in whole-number scales of up to this many grades
 
@@ -22,14 +23,24 @@ def class_key(label: str) -> float | str:
     return value if math.isfinite(value) else label.strip().casefold()
 
 
-def grade_problem(label: str, classes: list[str] | None) -> str:
+def class_indices(labels: Iterable[str], classes: list[str]) -> list[float]:
+    index = {class_key(name): float(place) for place, name in enumerate(classes)}
+    if len(index) < len(classes):
+        raise CoverslipError(f"ingest.classes names a class twice: {classes}")
+    if len(index) < 2:
+        raise CoverslipError(f"every case has the label {classes[0]}; grading needs at least two")
+    return [index[class_key(label)] for label in labels]
+
+
+def grade_problems(label: str, classes: list[str] | None) -> list[str]:
     if not label:
-        return "its label is blank"
-    if classes:
-        return "" if class_key(label) in map(class_key, classes) else f"its label {label!r} is none of {classes}"
-    is_number = isinstance(class_key(label), float)
-    return "" if is_number else f"its label {label!r} is not a number; list named grades, in order, in ingest.classes"
+        return ["its label is blank"]
+    if classes and class_key(label) not in map(class_key, classes):
+        return [f"its label {label!r} is none of {', '.join(classes)}"]
+    if not classes and isinstance(class_key(label), str):
+        return [f"its label {label!r} is not a number; list named grades, in order, in ingest.classes"]
+    return []
 
 
-def score_problem(label: str) -> str:
-    return "" if 0 <= to_number(label) <= 1 else f"its label {label!r} is not a number from 0 to 1, or a percentage"
+def score_problems(label: str) -> list[str]:
+    return [] if 0 <= to_number(label) <= 1 else [f"its label {label!r} is not a number from 0 to 1, or 0% to 100%"]

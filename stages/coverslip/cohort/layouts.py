@@ -22,7 +22,11 @@ SPLITS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
-MASK_MARK = re.compile(r"[_ -](mask|gt|seg|anno|label|tumor|other)[_ -]?\d*$|(?<![^/])mask[_ -]")
+BUSI_MARK = re.compile(r"_mask(_?\d+)?$")
+BREAST_MARK = re.compile(r"_(tumor|other\d*)$")
+PAIRED_MARK = re.compile(r"[_ -](mask|gt|seg|anno|label)[_ -]?\d*$|(?<![^/])mask[_ -]")
+
+Pair = tuple[Path, list[Path]]  # an image and its masks
 
 
 @dataclass
@@ -38,6 +42,9 @@ class Entry:
     split: str = ""
     extra: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    name: str = ""  # this and the next two are set once the files have been looked for
+    source: str = ""
+    found: bool = False
 
 
 @dataclass
@@ -89,7 +96,7 @@ def _cases_csv(folder: Path, answer: str) -> Listing | None:
     patient = next((column for column in PATIENT_COLUMNS if column in filled), "patient")
 
     def file(cell: str) -> Path:
-        return folder / cell.strip().replace("\\", "/")
+        return folder / (cell.strip().replace("\\", "/") or "(blank)")
 
     entries = []
     for number, row in table.cells.to_dict("index").items():
@@ -178,14 +185,15 @@ def _breast_files(folder: Path) -> Listing | None:
     """BrEaST without its table. Its normal cases have no mask file."""
     if not _child(folder, "case[0-9]*_tumor.png"):
         return None
-    return Listing("BrEaST", [Entry(image, "", masks, patient=image.stem) for image, masks in _side_by_side(folder)])
+    pairs = [pair for pair in _side_by_side(folder, BREAST_MARK) if re.fullmatch(r"case\d+", loose(pair[0].stem))]
+    return Listing("BrEaST", [Entry(image, masks=masks, patient=image.stem) for image, masks in pairs])
 
 
 def _busi(folder: Path) -> Listing | None:
     kinds = [inner for inner in subfolders(folder) if inner.name.casefold() in ("benign", "malignant", "normal")]
     if not any(_child(place, "*_mask.*") for place in (folder, *kinds)):
         return None
-    return Listing("BUSI", [_masked(image, masks) for image, masks in _side_by_side(folder)], NO_IDS)
+    return Listing("BUSI", [_masked(image, masks) for image, masks in _side_by_side(folder, BUSI_MARK)], NO_IDS)
 
 
 def _paired(folder: Path) -> Listing | None:
@@ -193,7 +201,7 @@ def _paired(folder: Path) -> Listing | None:
     masks = _child(folder, "masks", "mask", "labels", "gt", "ground?truth", "annotations")
     if not (images and masks):
         return None
-    pairs = _pair(images, find_images(images), masks, find_images(masks))
+    pairs = _pair(images, find_images(images), masks, find_images(masks), PAIRED_MARK)
     layout = "Dataset B" if loose(images.name) == "original" else "paired folders"
     return Listing(layout, [_masked(image, found) for image, found in pairs], NO_IDS)
 
@@ -203,20 +211,21 @@ def _masked(image: Path, masks: list[Path]) -> Entry:
     return Entry(image, masks=masks, problems=problems)
 
 
-def _side_by_side(folder: Path) -> list[tuple[Path, list[Path]]]:
-    marked = {path: bool(MASK_MARK.search(loose(path.stem))) for path in find_images(folder)}
-    return _pair(
-        folder, [path for path in marked if not marked[path]], folder, [path for path in marked if marked[path]]
-    )
+def _side_by_side(folder: Path, mark: re.Pattern[str]) -> list[Pair]:
+    files = find_images(folder)
+    masks = {path for path in files if mark.search(loose(path.stem))}
+    return _pair(folder, [path for path in files if path not in masks], folder, sorted(masks), mark)
 
 
-def _pair(image_root: Path, images: list[Path], mask_root: Path, masks: list[Path]) -> list[tuple[Path, list[Path]]]:
+def _pair(
+    image_root: Path, images: list[Path], mask_root: Path, masks: list[Path], mark: re.Pattern[str]
+) -> list[Pair]:
     """Each image with the masks of the same name, or of that name and a mark such as _mask_1."""
     names = {image: loose(image.relative_to(image_root).with_suffix("")) for image in images}
     known, found = set(names.values()), defaultdict(list)
     for mask in masks:
         name = loose(mask.relative_to(mask_root).with_suffix(""))
-        found[name if name in known else MASK_MARK.sub("", name)].append(mask)
+        found[name if name in known else mark.sub("", name)].append(mask)
     return [(image, found[name]) for image, name in names.items()]
 
 

@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +19,7 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.paths = find_images(folder)
-        self._absolute = Path(os.path.normpath(folder.absolute()))
+        self._root = _absolute(folder)
         self._by_name = defaultdict(list)
         for path in self.paths:
             name = path.relative_to(folder)
@@ -29,15 +28,14 @@ class Files:
         self._is_link = cache(Path.is_symlink)
 
     def name(self, path: Path) -> str:
-        """`path` relative to the folder, beginning with .. if it lies outside."""
-        return Path(os.path.relpath(path, self._absolute)).as_posix()
+        """`path` relative to the folder, or absolute if it lies outside."""
+        path = _absolute(path)
+        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
 
     def find(self, path: Path) -> tuple[Path, str]:
         """The file that `path` stands for, and what is wrong with it, if anything."""
         name = self.name(path)
-        if name == ".":
-            return path, "is blank"
-        if name.split("/")[0] == "..":
+        if Path(name).is_absolute():
             return path, "lies outside the cohort's folder, where DVC would not see it change; move it inside"
         alike = self._by_name.get(loose(name), [])
         if len(alike) > 1:
@@ -55,31 +53,44 @@ class Files:
         return ""
 
 
-def match(listing: Listing, files: Files) -> list[Entry]:
+def match(listing: Listing, folder: Path, source: str) -> list[Entry]:
     """One entry for each image, with real paths, and one more for each file that nothing lists."""
-    entries: dict[object, Entry] = {}
+    files = Files(folder)
+    there, entries = set(files.paths), []
+    by_image: dict[Path, Entry] = {}
     for entry in listing.entries:
         _locate(entry, files)
-        first = entries.setdefault(entry.image if files.name(entry.image) != "." else entry.origin, entry)
-        if first is not entry:
-            _merge(first, entry)
-    listed = {path for entry in entries.values() for path in (entry.image, *entry.masks)}
-    folders = tuple(loose(folder) + "/" for folder in listing.image_folders or [])
-    unlisted = [path for path in files.paths if path not in listed and (not folders or loose(path).startswith(folders))]
-    by_table = any(entry.origin for entry in listing.entries)
-    return [*entries.values(), *strays(unlisted, "no row lists it" if by_table else "it belongs to no image")]
+        if entry.image in there and entry.image in by_image:
+            _merge(by_image[entry.image], entry)
+        else:
+            by_image[entry.image] = entry
+            entries.append(entry)
+
+    unlisted = there.difference(*([entry.image, *entry.masks] for entry in entries))
+    searched = tuple(loose(place) + "/" for place in listing.image_folders or [])
+    problem = (
+        "no row lists it" if any(entry.origin for entry in entries) else "it is not part of any image and mask pair"
+    )
+    entries += [
+        Entry(path, problems=[problem]) for path in unlisted if not searched or loose(path).startswith(searched)
+    ]
+    for entry in entries:
+        entry.name, entry.source = within(source, files.name(entry.image)), source
+    return entries
 
 
-def strays(paths: Iterable[Path], problem: str) -> list[Entry]:
-    return [Entry(path, problems=[problem]) for path in paths]
+def within(source: str, name: str) -> str:
+    return f"{source}/{name}" if source else name
 
 
 def _locate(entry: Entry, files: Files) -> None:
     entry.image, fault = files.find(entry.image)
-    entry.problems += [f"the image {fault}"] if fault else []
-    masks = [files.find(mask) for mask in entry.masks]
+    masks = sorted(files.find(mask) for mask in entry.masks)
     entry.masks = [mask for mask, _ in masks]
-    entry.problems += [f"its mask {files.name(mask)} {fault}" for mask, fault in masks if fault]
+    faults = [f"the image {fault}"] if fault else []
+    faults += [f"its mask {files.name(mask)} {fault}" for mask, fault in masks if fault]
+    entry.problems += faults
+    entry.found = not faults
 
 
 def _merge(first: Entry, again: Entry) -> None:
@@ -90,9 +101,14 @@ def _merge(first: Entry, again: Entry) -> None:
         first.problems.append(f"{again.origin} lists it again")
     elif (first.patient, first.site, first.split) != (again.patient, again.site, again.split):
         first.problems.append(f"{again.origin} gives it another patient, site or split")
-    first.masks += again.masks
+    first.masks, first.found = sorted({*first.masks, *again.masks}), first.found and again.found
     for column, text in again.extra.items():
         first.extra[column] = "|".join(dict.fromkeys(filter(None, [*first.extra[column].split("|"), text])))
+
+
+def _absolute(path: Path) -> Path:
+    """With no `..` left, but with links kept as they are."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def _composed(name: str) -> str:
