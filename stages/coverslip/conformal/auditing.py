@@ -29,7 +29,7 @@ def audit(
     """Each method's figures on the test rows, their spread over re-splits by patient, and the verdict."""
     require_new_patients(calibration_rows.patients, test_rows.patients)
     patients = {"calibration": count_patients(calibration_rows), "test": count_patients(test_rows)}
-    reports = {
+    reports: dict[str, Report] = {
         name: _tested(calibrate(calibration_rows, method).predict(test_rows, alpha, delta), test_rows)
         | {"verdict": UNTOLD, "p_value": None, "resplit": _spread(*np.full((2, 1), np.nan)), "patients": patients}
         for name, method in methods.items()

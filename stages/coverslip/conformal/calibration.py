@@ -15,6 +15,8 @@ from coverslip.conformal.scored import Scored
 from coverslip.conformal.threshold import ALMOST, patients_needed
 from coverslip.core.errors import CoverslipError
 
+NAMED_CLASSES = 6  # in one reason
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -33,10 +35,13 @@ class Calibration:
         thresholds = group_thresholds(self.evidence, self.method, alpha, delta)
         names, codes = scored.groups
         needed = patients_needed(alpha, delta)
-        reasons = [self._reason(name, alpha, needed) if np.isinf(thresholds[name]) else "" for name in names]
-        if self.method.group == BY_CLASS:  # any class could be the true one, so every row hears of each
-            reasons, codes = ["; ".join(filter(None, reasons))], np.zeros(len(rows), np.intp)
-        return replace(scored.answers(thresholds), reasons=np.array(reasons, object)[codes])
+        unbounded = [name for name in names if np.isinf(thresholds[name])]
+        if self.method.group == BY_CLASS:  # any class could be the true one, so every row gets the reason
+            reasons = np.array([_rare_classes(unbounded, needed)] * len(rows), object)
+        else:
+            why = {name: f"{self._cause(name, alpha, needed)}, so {self._everything}" for name in unbounded}
+            reasons = np.array([why.get(name, "") for name in names], object)[codes]
+        return replace(scored.answers(thresholds), reasons=reasons)
 
     def to_dict(self) -> dict[str, Any]:
         groups = {
@@ -65,14 +70,11 @@ class Calibration:
                 by_group.setdefault(name, []).append(losses)
         return cls(parts[0].method, {name: Losses.pooled(losses) for name, losses in by_group.items()})
 
-    def _reason(self, name: str, alpha: float, needed: int) -> str:
-        if self.method.group == BY_CLASS:
-            result = "it is in every set"
-        elif self.method.score == "risk":
-            result = "the safe mask is the whole image"
-        else:
-            result = "this is the full set" if self.classes else "this is the full range"
-        return f"{self._cause(name, alpha, needed)}, so {result}"
+    @property
+    def _everything(self) -> str:
+        if self.method.score == "risk":
+            return "the safe mask is the whole image"
+        return "this is the full set" if self.classes else "this is the full range"
 
     def _cause(self, name: str, alpha: float, needed: int) -> str:
         subject, groups = "", list(self.evidence.values())
@@ -80,7 +82,7 @@ class Calibration:
             needed = ceil(count_sites(self.evidence) * (1 / alpha - 1) * ALMOST)
         elif self.method.group and not self.method.pool_small_groups:
             if name == MISSING:
-                return f"the {self.method.group} is missing and this method needs it"
+                return f"the {self.method.group} is missing"
             subject = f" in {self.method.group} '{name}'"
             if name not in self.evidence:
                 return f"calibration has not seen {self.method.group} '{name}' ({needed} patients are needed)"
@@ -94,3 +96,12 @@ class Calibration:
 def calibrate(rows: Rows, method: Method) -> Calibration:
     """Learn from labelled rows of patients whom the model has never seen."""
     return Calibration(method, Scored(rows, method).evidence(rows.weights), rows.classes)
+
+
+def _rare_classes(names: list[str], needed: int) -> str:
+    if not names:
+        return ""
+    others = f" and {len(names) - NAMED_CLASSES} more" if len(names) > NAMED_CLASSES else ""
+    listed = ", ".join(f"'{name}'" for name in names[:NAMED_CLASSES]) + others
+    held = "it" if len(names) == 1 else "them"
+    return f"too few calibration patients in class {listed} ({needed} a class are needed), so every set holds {held}"

@@ -18,6 +18,15 @@ COLUMNS = (*OUTPUT_AXES, "labels", "patients")
 Column = Any  # given as anything array-like, kept as an array, and None where absent
 
 
+class BadRowsError(CoverslipError):
+    """Keeps the first bad row's index, so that a caller who read a file can name the row there."""
+
+    def __init__(self, bad: np.ndarray, fault: str, remedy: str) -> None:
+        self.first = int(bad.argmax())
+        self.cause = f"{fault} ({bad.sum()} of {len(bad)} rows); {remedy}"
+        super().__init__(f"row {self.first + 1}: {self.cause}")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rows:
     """One row a case. Give the fields that you have; they are checked here, and nowhere later."""
@@ -58,8 +67,10 @@ class Rows:
 
     def followed_by(self, other: Self) -> Self:
         """The rows of both, with the fields that both have. Their patients are taken to be different people."""
-        names = [name for name in self._present(COLUMNS) if getattr(other, name) is not None]
-        columns = dict.fromkeys(COLUMNS) | {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
+        columns: dict[str, Column] = {
+            name: None if getattr(other, name) is None else np.concatenate([values, getattr(other, name)])
+            for name, values in self._present(COLUMNS).items()
+        }
         columns["patients"] = np.concatenate([self.patient_codes, other.patient_codes + len(self)])
         groups = {name: np.concatenate([self.group(name), other.group(name)]) for name in self.groups}
         return replace(self, groups=groups, **columns)
@@ -171,6 +182,6 @@ def _text(values: Any) -> np.ndarray:
     return np.array([MISSING if cell is None or cell != cell else str(cell) for cell in cells], object)
 
 
-def _refuse(bad: np.ndarray, fault: str, remedy: str) -> None:
+def _refuse(bad: Column, fault: str, remedy: str) -> None:
     if bad.any():
-        raise CoverslipError(f"{fault} in {bad.sum()} of {len(bad)} rows, first in row {bad.argmax() + 1}; {remedy}")
+        raise BadRowsError(bad, fault, remedy)

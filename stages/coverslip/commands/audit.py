@@ -1,0 +1,120 @@
+"""Check whether each method keeps its promise on any model's predictions."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coverslip.commands.any_model import (
+    TABLE_METHODS,
+    TEST,
+    Predictions,
+    add_shared_options,
+    are_numbers,
+    chosen_group,
+    note,
+)
+from coverslip.conformal import Method, Rows, audit, rehearse
+from coverslip.conformal.auditing import Report
+from coverslip.conformal.figures import size_name
+from coverslip.conformal.rows import BY_CLASS
+from coverslip.core.errors import CoverslipError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, metavar="TABLE.csv", help="labelled predictions; a split column may mark rows as test")
+    add("--json", action="store_true", help="print every figure as JSON")
+    add(
+        "--method",
+        action="append",
+        choices=TABLE_METHODS,
+        metavar="M",
+        help="%(choices)s; may be repeated (default: all that suit the table)",
+    )
+    add_shared_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    predictions = Predictions.read_labelled(arguments.table, arguments)
+    group = chosen_group(arguments)
+    asked = {name: _on_column(TABLE_METHODS[name], group) for name in arguments.method or []}
+    rows, tested = predictions.labelled_rows(asked.values()), predictions.splits == TEST
+    methods = _with_mondrian(asked or _suitable(rows), group)
+    if tested.all():
+        raise CoverslipError(f"every usable row of {arguments.table} is a test row; mark some as calibration")
+    if tested.any():
+        reports = audit(rows[~tested], rows[tested], methods, arguments.alpha, arguments.delta)
+    else:
+        reports = rehearse(rows, methods, arguments.alpha, arguments.delta)
+        note("no split column marks rows as test, so these are means over random halves and there is no verdict")
+    if arguments.json:
+        print(json.dumps(reports, indent=1, allow_nan=False))
+    else:
+        print(*_describe(reports, size_name(rows), arguments.alpha), sep="\n\n")
+
+
+def _on_column(method: Method, group: str | None) -> Method:
+    """`mondrian_site --group hospital` says where the sites are."""
+    return replace(method, group=group) if group and method.needs_group else method
+
+
+def _suitable(rows: Rows) -> dict[str, Method]:
+    return {
+        name: method
+        for name, method in TABLE_METHODS.items()
+        if method.fits(rows) and not method.needs_group and (name != "ordinal" or are_numbers(rows.classes))
+    }
+
+
+def _with_mondrian(methods: dict[str, Method], group: str | None) -> dict[str, Method]:
+    if group is None:
+        return methods
+    return methods | {
+        f"mondrian_{group}" if name == "icp" else f"{name}_by_{group}": replace(method, group=group)
+        for name, method in methods.items()
+        if method.group is None
+    }
+
+
+def _describe(reports: dict[str, Report], measure: str, alpha: float) -> Iterator[str]:
+    first = next(iter(reports.values()))
+    yield "Promised coverage: {:g}. Patients: {calibration} to calibrate, {test} to test.".format(
+        1 - alpha, **first["patients"]
+    )
+    overall = [
+        [name, _figure(report["coverage"]), _figure(report[measure]), _spread(report), report.get("verdict", "")]
+        for name, report in reports.items()
+    ]
+    verdict = "verdict" if "verdict" in first else ""
+    yield _aligned([["method", "coverage", measure, "95% of re-splits", verdict], *overall])
+    for column in first["by_group"]:
+        yield _by_group(reports, column, measure)
+    if reasons := [f"{name}: {reason}" for name, report in reports.items() for reason in report["reasons"]]:
+        yield "\n".join(reasons)
+
+
+def _by_group(reports: dict[str, Report], column: str, measure: str) -> str:
+    lines = [
+        [name, group, _figure(figures["coverage"]), _figure(figures[measure]), str(figures["patients"])]
+        for name, report in reports.items()
+        for group, figures in report["by_group"][column].items()
+    ]
+    return _aligned(
+        [["method", "true class" if column == BY_CLASS else column, "coverage", measure, "patients"], *lines]
+    )
+
+
+def _spread(report: Report) -> str:
+    return "{coverage_low:.3f} to {coverage_high:.3f}".format(**report["resplit"])
+
+
+def _figure(value: Any) -> str:
+    return "unbounded" if value is None else f"{value:.3f}" if value == 0 or value >= 0.01 else f"{value:.3g}"
+
+
+def _aligned(lines: list[list[str]]) -> str:
+    widths = [min(max(map(len, column)), 40) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,73 @@
+"""Add guaranteed sets or intervals to any model's predictions."""
+
+import argparse
+import sys
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from coverslip.cohort.tables import csv_text
+from coverslip.commands.any_model import (
+    LABEL_SEPARATOR,
+    TABLE_METHODS,
+    Predictions,
+    add_shared_options,
+    are_numbers,
+    chosen_group,
+)
+from coverslip.conformal import Answers, Method, Rows, calibrate
+from coverslip.conformal.rows import BY_CLASS, require_new_patients
+from coverslip.core.errors import CoverslipError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("calibration", type=Path, metavar="CAL.csv", help="labelled predictions for patients the model never saw")
+    add("--apply", type=Path, required=True, metavar="NEW.csv", help="the predictions to print with their answers")
+    add(
+        "--method",
+        choices=TABLE_METHODS,
+        metavar="M",
+        help="%(choices)s (default: ordinal for numbered classes, cqr for quantiles, and otherwise icp)",
+    )
+    add_shared_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    known = Predictions.read_labelled(arguments.calibration, arguments)
+    new = Predictions.read(arguments.apply, arguments)
+    method = _method(known, arguments)
+    calibration, rows = calibrate(known.labelled_rows([method]), method), new.new_rows(method, known)
+    require_new_patients(known.patients, new.patients)
+    columns = _columns(calibration.predict(rows, arguments.alpha, arguments.delta), rows)
+    if taken := [name for name in columns if name in new.table.headers]:
+        raise CoverslipError(f"{arguments.apply} already has a column '{taken[0]}'; rename or remove it")
+    sys.stdout.write(csv_text(new.table.cells.rename(columns=new.table.headers).assign(**columns)))
+
+
+def _method(known: Predictions, arguments: argparse.Namespace) -> Method:
+    method, group = TABLE_METHODS[arguments.method or _default_method(known)], chosen_group(arguments)
+    if method.group == BY_CLASS and group not in (None, BY_CLASS):
+        raise CoverslipError(f"{arguments.method} already groups by the label; choose between it and --group {group}")
+    return replace(method, group=group or method.group)
+
+
+def _default_method(known: Predictions) -> str:
+    if known.classes:
+        return "ordinal" if are_numbers(known.classes) else "icp"
+    return "cqr" if "quantile_low" in known.table.headers else "icp"
+
+
+def _columns(answers: Answers, rows: Rows) -> dict[str, list[str]]:
+    if answers.sets is None:
+        columns = {"lower": _bounds(answers.lower), "upper": _bounds(answers.upper)}
+    else:
+        columns = {"set": [LABEL_SEPARATOR.join(compress(rows.classes, held)) for held in answers.sets.tolist()]}
+    return columns | {"reason": answers.reasons.tolist()}
+
+
+def _bounds(values: np.ndarray) -> list[str]:
+    """Twelve digits hide the noise of floating point, and keep inside any label that has no more."""
+    return [f"{value:.12g}" for value in values.tolist()]
