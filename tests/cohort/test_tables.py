@@ -37,6 +37,7 @@ def assert_clean(table):
     [
         CLEAN,
         CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}").replace("007", "007\0"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         EUROPEAN.replace("\n", "\r\n").encode("windows-1252"),
         CLEAN.replace("\n", "\r"),

@@ -83,8 +83,8 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def loose(path: Path | str) -> str:
-    """A path as Windows and macOS compare it: whatever its letter case and the encoding of its accents."""
-    return unicodedata.normalize("NFC", Path(path).as_posix()).casefold()
+    """A path as people compare it: whatever its letter case, and however its accents and spaces are encoded."""
+    return unicodedata.normalize("NFKC", Path(path).as_posix()).casefold()
 
 
 def _cases_csv(folder: Path, answer: str) -> Listing | None:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -100,7 +101,7 @@ def _inert(cell: object) -> object:
 
 
 def _read_text(path: Path, columns: Collection[str]) -> Table:
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = _as_seen(UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or "")
     top = text[: csv.field_size_limit()]
     readings = [csv.reader(io.StringIO(top, None), delimiter=each, skipinitialspace=True) for each in SEPARATORS]
     choice, start = _find_header(path, readings, columns)
@@ -122,7 +123,7 @@ def _read_workbook(path: Path, columns: Collection[str]) -> Table:
 
     def rows(sheet: openpyxl.worksheet._read_only.ReadOnlyWorksheet) -> Iterator[Row]:
         sheet.reset_dimensions()  # some programs state them wrongly
-        return (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
+        return (["" if cell is None else _as_seen(str(cell)) for cell in row] for row in sheet.values)
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -134,6 +135,11 @@ def _read_workbook(path: Path, columns: Collection[str]) -> Table:
         raise
     except Exception as error:  # openpyxl lets its zip and XML parsers' errors through
         raise CoverslipError(f"{path} is not a readable workbook ({error}); save it again as .xlsx or .csv") from None
+
+
+def _as_seen(text: str) -> str:
+    """Texts that look the same are the same, or one patient could become two."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").replace("\0", " ")
 
 
 def _check_bytes(path: Path, count: int) -> None:
