@@ -106,25 +106,29 @@ def _glands(rng: Generator, patterns: np.ndarray) -> np.ndarray:
 
 
 def _jittered_grid(rng: Generator, shape: Shape, spacing: float) -> np.ndarray:
-    points = np.mgrid[0 : shape[1] : spacing, 0 : shape[0] : spacing].reshape(2, -1).T  # type: ignore[misc]
+    points = np.mgrid[0 : shape[1] : spacing, 0 : shape[0] : spacing].reshape(2, -1).T
     return ((points + rng.uniform(0, 0.6 * spacing, points.shape)) % shape[::-1]).astype(int)
 
 
 def _gland(rng: Generator, parts: np.ndarray, pattern: int, centre: list[int], spacing: float) -> None:
     radii, tilt = spacing * rng.uniform(0.3, 0.5, 2), rng.uniform(0, 180)
+
+    def oval(scale: float, part: Part) -> None:
+        cv2.ellipse(parts, (centre, (2 * scale * radii).tolist(), tilt), part, cv2.FILLED)
+
     if pattern == 0:  # large, with a folded lumen
-        outline = blob(rng, centre, radii, 0.25, tilt)
+        outline = blob(rng, centre, radii, 0.25, np.radians(tilt))
         cv2.fillPoly(parts, [outline], Part.GLASS)
         cv2.polylines(parts, [outline], True, Part.BENIGN, 13)
     elif pattern == 3:  # small, round and separate
-        cv2.ellipse(parts, (centre, 2 * radii, tilt), Part.TUMOUR, cv2.FILLED)
-        cv2.ellipse(parts, (centre, 0.9 * radii, tilt), Part.GLASS, cv2.FILLED)
+        oval(1, Part.TUMOUR)
+        oval(0.45, Part.GLASS)
     elif pattern == 4:  # fused, and pierced like a sieve
-        cv2.ellipse(parts, (centre, 2.8 * radii, tilt), Part.TUMOUR, cv2.FILLED)
+        oval(1.4, Part.TUMOUR)
         for hole in (centre + radii * rng.uniform(-0.9, 0.9, (7, 2))).astype(int).tolist():
             cv2.circle(parts, hole, 4, Part.GLASS, cv2.FILLED)
     else:  # solid sheets
-        cv2.ellipse(parts, (centre, 3.2 * radii, tilt), Part.SHEET, cv2.FILLED)
+        oval(1.6, Part.SHEET)
 
 
 def _mark_with_pen(rng: Generator, picture: np.ndarray, tissue: np.ndarray) -> None:

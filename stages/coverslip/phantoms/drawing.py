@@ -8,6 +8,7 @@ from typing import TypeVar
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from coverslip.core.parallel import each
 from coverslip.phantoms.settings import PhantomSettings
@@ -31,7 +32,7 @@ def field(rng: Generator, shape: Shape, grain: float, stretch: float = 1) -> np.
     return cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_CUBIC)
 
 
-def blob(rng: Generator, centre: Sequence[float], radii: Sequence[float], roughness: float, tilt: float) -> np.ndarray:
+def blob(rng: Generator, centre: ArrayLike, radii: np.ndarray, roughness: float, tilt: float) -> np.ndarray:
     """The (x, y) corners of an ellipse with a wavy edge, turned by `tilt` radians."""
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     waves = np.arange(2, 10)[:, None]

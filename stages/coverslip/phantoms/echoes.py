@@ -47,7 +47,7 @@ def _layers(rng: Generator, shape: Shape) -> np.ndarray:
 
 
 def _patch(rng: Generator, shape: Shape, place: np.ndarray, radii: np.ndarray, roughness: float) -> np.ndarray:
-    outline = blob(rng, (place * shape[::-1]).tolist(), radii.tolist(), roughness, rng.normal(0, 0.25))
+    outline = blob(rng, place * shape[::-1], radii, roughness, rng.normal(0, 0.25))
     return cv2.fillPoly(np.zeros(shape, np.float32), [outline], 1)
 
 

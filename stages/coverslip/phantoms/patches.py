@@ -72,5 +72,5 @@ def _stains(rng: Generator, patient: Patient, share: float) -> tuple[np.ndarray,
     haematoxylin = (0.18 * nests + 0.04 * stroma + np.maximum(tumour_cells, other_cells)) * (
         1 + 0.2 * field(rng, SHAPE, 1.5)
     )
-    fibres = np.rot90(field(rng, SHAPE, 2.5, stretch=6), rng.integers(2)) + field(rng, SHAPE, 12)
+    fibres = np.rot90(field(rng, SHAPE, 2.5, stretch=6), int(rng.integers(2))) + field(rng, SHAPE, 12)
     return haematoxylin, 0.04 + 0.42 * nests + stroma * (0.6 + 0.13 * fibres)

@@ -1,7 +1,8 @@
 """Any part of any slide that OpenSlide opens, at any scale, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tifffile import TiffFile
 
 from coverslip.core.errors import CoverslipError
 from coverslip.slides.settings import TileSettings
-from coverslip.slides.tiff import JpegLevel, is_cut_short, jpeg_levels
+from coverslip.slides.tiff import SHRINKS, JpegLevel, is_cut_short, jpeg_levels
 
 MAX_PIXELS = 50 * 10**9  # a whole glass slide at 0.25 um/px has 30 billion
 PLAUSIBLE_MICRONS = (0.05, 10)  # image editors write 72 to 1,200 dpi, which is 353 to 21 um/px
@@ -47,21 +48,28 @@ class Slide:
 
     def read(self, x: int, y: int, columns: int, rows: int, scale: float) -> np.ndarray:
         """RGB (rows, columns, 3) from the corner (x, y), with one pixel for every `scale` of the slide's."""
-        level = self._source.get_best_level_for_downsample(scale * LEVEL_SLACK)
-        downsample = self._levels[level][0]
+        downsample, read_level = self._level_for(scale)
         step = max(1, int(BLOCK_PX * downsample / scale))
         pixels = np.empty((rows, columns, 3), np.uint8)
         for row, column in product(range(0, rows, step), range(0, columns, step)):
             block = pixels[row : row + step, column : column + step]
             left, top = round((x + column * scale) / downsample), round((y + row * scale) / downsample)
             height, width = (max(1, round(length * scale / downsample)) for length in block.shape[:2])
-            block[:] = _resized(self._read_level(level, left, top, width, height), *block.shape[:2])
+            block[:] = _resized(read_level(left, top, width, height), *block.shape[:2])
         return pixels
 
-    def _read_level(self, level: int, left: int, top: int, width: int, height: int) -> np.ndarray:
+    def _level_for(self, scale: float) -> tuple[float, Callable[[int, int, int, int], np.ndarray]]:
+        """The cheapest pixels that are fine enough: their downsample, and a reader of (left, top, width, height)."""
+        coarsest = scale * LEVEL_SLACK
+        level = self._source.get_best_level_for_downsample(coarsest)
         downsample, dimensions = self._levels[level]
-        if dimensions in self._direct:
-            return self._direct[dimensions].read(left, top, left + width, top + height)
+        if dimensions not in self._direct:
+            return downsample, partial(self._read_on_white, level)
+        shrink = max((shrink for shrink in SHRINKS if downsample * shrink <= coarsest), default=1)
+        return downsample * shrink, partial(self._direct[dimensions].read, shrink=shrink)
+
+    def _read_on_white(self, level: int, left: int, top: int, width: int, height: int) -> np.ndarray:
+        downsample, _ = self._levels[level]
         region = self._source.read_region((round(left * downsample), round(top * downsample)), level, (width, height))
         on_white = Image.new("RGB", region.size, "white")
         on_white.paste(region, mask=region)
@@ -112,10 +120,10 @@ def _checked_slide(path: Path, files: ExitStack) -> Slide:
     vendor = source.properties["openslide.vendor"]
     if vendor not in TIFF_VENDORS:
         return Slide(path, source, {})
-    tiff = files.enter_context(TiffFile(path))
-    if is_cut_short(tiff):
+    pages = [page.aspage() for page in files.enter_context(TiffFile(path)).pages]
+    if any(map(is_cut_short, pages)):
         raise CoverslipError(f"{path} is cut short. Copy or export it again.")
-    return Slide(path, source, jpeg_levels(tiff) if vendor in GRID_VENDORS else {})
+    return Slide(path, source, jpeg_levels(pages) if vendor in GRID_VENDORS else {})
 
 
 def _resized(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:

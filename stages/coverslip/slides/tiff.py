@@ -1,13 +1,14 @@
 """Slides stored as TIFF: whether the file is whole, and its JPEG tiles decoded without OpenSlide's compositing."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from operator import add
 
 import numpy as np
 import simplejpeg
-from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffPage
 
+SHRINKS = (1, 2, 4, 8)  # a JPEG decodes to these fractions of its side, and faster than in full
 CACHED_PIXELS = 2**24
 START_OF_IMAGE = b"\xff\xd8"
 # A TIFF states its colour space in a tag. This marker, with one more byte, states it to a JPEG decoder.
@@ -15,57 +16,61 @@ ADOBE_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
 COLOUR_TRANSFORMS = {PHOTOMETRIC.RGB: b"\x00", PHOTOMETRIC.YCBCR: b"\x01"}
 
 
-def is_cut_short(tiff: TiffFile) -> bool:
-    ends = (max(map(add, page.dataoffsets, page.databytecounts), default=0) for page in tiff.pages)
-    return max(ends) > tiff.filehandle.size
+class JpegLevel:
+    """One level of a pyramid. Unshrunk, it gives exactly OpenSlide's pixels."""
+
+    def __init__(self, page: TiffPage) -> None:
+        self._page = page
+        tables = (page.jpegtables or b"")[2:-2]
+        header = START_OF_IMAGE + ADOBE_MARKER + COLOUR_TRANSFORMS[PHOTOMETRIC(page.photometric)] + tables
+        # Cached by content, because a slide's blank tiles are usually the same bytes.
+        self._decoded = lru_cache(CACHED_PIXELS // (page.tilewidth * page.tilelength))(partial(_decoded, header))
+
+    def read(self, left: int, top: int, width: int, height: int, shrink: int) -> np.ndarray:
+        """RGB from the level as it looks at 1 / `shrink` of its side, and white beyond its edge."""
+        page = self._page
+        tile_height, tile_width = page.tilelength // shrink, page.tilewidth // shrink
+        rows = _spans(top, min(top + height, page.imagelength // shrink), tile_height)
+        columns = _spans(left, min(left + width, page.imagewidth // shrink), tile_width)
+        pixels = np.full((height, width, 3), 255, np.uint8)
+        for (row, tile_rows, box_rows), (column, tile_columns, box_columns) in product(rows, columns):
+            tile = self._decoded(self._stored(row, column), tile_height, tile_width)
+            pixels[box_rows, box_columns] = tile[tile_rows, tile_columns]
+        return pixels
+
+    def _stored(self, row: int, column: int) -> bytes:
+        page, file = self._page, self._page.parent.filehandle
+        index = row * page.chunked[1] + column
+        file.seek(page.dataoffsets[index])
+        return file.read(page.databytecounts[index])
 
 
-def jpeg_levels(tiff: TiffFile) -> dict[tuple[int, int], "JpegLevel"]:
-    """The pages made of colour JPEG tiles with none missing, by width and height."""
-    pages = [page.aspage() for page in tiff.pages]
+def is_cut_short(page: TiffPage) -> bool:
+    return max(map(add, page.dataoffsets, page.databytecounts), default=0) > page.parent.filehandle.size
+
+
+def jpeg_levels(pages: list[TiffPage]) -> dict[tuple[int, int], JpegLevel]:
+    """By width and height, the first page made of colour JPEG tiles with none missing."""
     return {(page.imagewidth, page.imagelength): JpegLevel(page) for page in reversed(pages) if _is_plain_jpeg(page)}
 
 
 def _is_plain_jpeg(page: TiffPage) -> bool:
     return (
         0 < page.tilewidth * page.tilelength <= CACHED_PIXELS
+        and page.tilewidth % max(SHRINKS) == page.tilelength % max(SHRINKS) == 0
         and page.compression == COMPRESSION.JPEG
         and page.photometric in COLOUR_TRANSFORMS
         and (page.samplesperpixel, page.bitspersample, page.planarconfig) == (3, 8, PLANARCONFIG.CONTIG)
+        and len(page.dataoffsets) == len(page.databytecounts) == page.chunked[0] * page.chunked[1]
         and all(page.databytecounts)
     )
 
 
-class JpegLevel:
-    """One level of a pyramid. It gives OpenSlide's pixels, several times faster."""
-
-    def __init__(self, page: TiffPage) -> None:
-        self.page = page
-        tables = (page.jpegtables or b"")[2:-2]
-        header = START_OF_IMAGE + ADOBE_MARKER + COLOUR_TRANSFORMS[PHOTOMETRIC(page.photometric)] + tables
-        shape = (page.tilelength, page.tilewidth, 3)
-
-        # Cached by content, because a slide's blank tiles are usually the same bytes.
-        @lru_cache(CACHED_PIXELS // (page.tilewidth * page.tilelength))
-        def decode(stored: bytes) -> np.ndarray:
-            return simplejpeg.decode_jpeg(header + stored[2:], buffer=np.empty(shape, np.uint8)).reshape(shape)
-
-        self._decode = decode
-
-    def read(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """The RGB pixels in a box, white beyond the level's edge."""
-        pixels = np.full((bottom - top, right - left, 3), 255, np.uint8)
-        rows = _spans(top, min(bottom, self.page.imagelength), self.page.tilelength)
-        columns = _spans(left, min(right, self.page.imagewidth), self.page.tilewidth)
-        for (row, tile_rows, box_rows), (column, tile_columns, box_columns) in product(rows, columns):
-            pixels[box_rows, box_columns] = self._tile(row, column)[tile_rows, tile_columns]
-        return pixels
-
-    def _tile(self, row: int, column: int) -> np.ndarray:
-        index = row * -(-self.page.imagewidth // self.page.tilewidth) + column
-        file = self.page.parent.filehandle
-        file.seek(self.page.dataoffsets[index])
-        return self._decode(file.read(self.page.databytecounts[index]))
+def _decoded(header: bytes, stored: bytes, height: int, width: int) -> np.ndarray:
+    """A tile that is damaged, or not of this shape, is a ValueError. Most decoders would fill it in silently."""
+    tile = np.empty((height, width, 3), np.uint8)
+    jpeg = header + stored.removeprefix(START_OF_IMAGE)
+    return simplejpeg.decode_jpeg(jpeg, min_height=height, min_width=width, buffer=tile).reshape(tile.shape)
 
 
 def _spans(start: int, stop: int, tile: int) -> list[tuple[int, slice, slice]]:
