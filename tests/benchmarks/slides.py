@@ -1,7 +1,8 @@
 """Slide to mosaic: 36 tiles from the 4x level of slides with PANDA's size, shape and compression.
 
 Everyone gets the same threads, one slide each. The usual OpenSlide recipe reads the whole 4x level. Each peer is
-timed both that way and ours (choose on the 16x level, read only the tiles), and its faster time counts.
+timed both that way and ours (choose on the 16x level, read only the tiles), and its faster time counts. LazySlide is
+left out: it brings some 70 packages and an older pandas, and took over four times as long as we do.
 """
 
 import time

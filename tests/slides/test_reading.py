@@ -111,6 +111,15 @@ def test_a_damaged_tile_is_refused(save_slide, mottled, compression, intact):
         slide.read(0, 0, 1000, 100, 1)
 
 
+@pytest.mark.parametrize(("tag", "value"), [("ImageWidth", 60_000), ("TileLength", 60_000), ("TileLength", 0)])
+def test_a_garbled_header_is_refused(save_slide, mottled, tag, value):
+    path = save_slide(mottled, **JPEG)
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        tiff.pages[1].tags[tag].overwrite(value)
+    with pytest.raises(CoverslipError, match="cut short"), open_slide(path):
+        pass
+
+
 def test_other_files_are_refused(tmp_path, glass):
     with pytest.raises(CoverslipError, match="missing"):
         slide_thumbnail(tmp_path / "photo.png")

@@ -80,6 +80,11 @@ def test_the_published_rule_crops_to_dark_tissue(save_slide, glass, monkeypatch,
     assert choose_tiles(save_slide(glass), tiling(grey_below=150)) == [(600, 400), (856, 400), (600, 656), (856, 656)]
 
 
+def test_a_vast_mosaic_is_refused():
+    with pytest.raises(CoverslipError, match="at most 8192"):
+        TileSettings.parse({"microns_per_pixel": 2, "tile_px": 1024, "per_side": 9}, "tiles")
+
+
 def test_the_overview_outlines_the_tiles(save_slide, biopsy):
     overview = slide_overview(save_slide(biopsy), [(1024, 256)], tiling(), side=384)
     rows, columns = np.nonzero((overview == OUTLINE).all(axis=2))

@@ -14,7 +14,7 @@ from tifffile import TiffFile
 
 from coverslip.core.errors import CoverslipError
 from coverslip.slides.settings import TileSettings
-from coverslip.slides.tiff import SHRINKS, JpegLevel, is_cut_short, jpeg_levels
+from coverslip.slides.tiff import SHRINKS, JpegLevel, checked_pages, jpeg_levels
 
 MAX_PIXELS = 50 * 10**9  # a whole glass slide at 0.25 um/px has 30 billion
 PLAUSIBLE_MICRONS = (0.05, 10)  # image editors write 72 to 1,200 dpi, which is 353 to 21 um/px
@@ -100,7 +100,7 @@ def open_slide(path: Path) -> Iterator[Slide]:
         raise CoverslipError(
             f"{path} is cut short, or is not a slide that OpenSlide opens. Copy it again, or save it as a tiled TIFF."
         ) from None
-    except (OpenSlideError, ValueError) as error:  # tifffile and the JPEG decoder raise ValueError
+    except (OpenSlideError, ValueError) as error:  # the TIFF checks and the JPEG decoder raise ValueError
         raise CoverslipError(f"{path} is damaged or cut short ({error}). Copy or export it again.") from None
 
 
@@ -120,9 +120,7 @@ def _checked_slide(path: Path, files: ExitStack) -> Slide:
     vendor = source.properties["openslide.vendor"]
     if vendor not in TIFF_VENDORS:
         return Slide(path, source, {})
-    pages = [page.aspage() for page in files.enter_context(TiffFile(path)).pages]
-    if any(map(is_cut_short, pages)):
-        raise CoverslipError(f"{path} is cut short. Copy or export it again.")
+    pages = checked_pages(files.enter_context(TiffFile(path)))
     return Slide(path, source, jpeg_levels(pages) if vendor in GRID_VENDORS else {})
 
 

@@ -1,8 +1,12 @@
 """How a slide becomes a mosaic."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from coverslip.core.settings import Settings
+
+MAX_MOSAIC_PX = 8192
 
 
 class TileSettings(Settings):
@@ -12,3 +16,9 @@ class TileSettings(Settings):
     slide_microns_per_pixel: float | None = Field(default=None, ge=0.05, le=100)  # for slides that state none
     grey_below: int | None = Field(default=None, ge=1, le=255)  # the published tissue rule; None goes by stain colour
     drop_short: bool = False  # refuse a slide with too few tiles, instead of padding with white
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.per_side * self.tile_px > MAX_MOSAIC_PX:
+            raise ValueError(f"per_side x tile_px must be at most {MAX_MOSAIC_PX}")
+        return self

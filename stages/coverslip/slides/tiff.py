@@ -2,14 +2,16 @@
 
 from functools import lru_cache, partial
 from itertools import product
+from math import prod
 from operator import add
 
 import numpy as np
 import simplejpeg
-from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
 SHRINKS = (1, 2, 4, 8)  # a JPEG decodes to these fractions of its side, and faster than in full
-CACHED_PIXELS = 2**24
+MAX_STORED_PX = 4096  # side of a stored tile; scanners write 240 to 1,024
+CACHED_PIXELS = MAX_STORED_PX**2
 START_OF_IMAGE = b"\xff\xd8"
 # A TIFF states its colour space in a tag. This marker, with one more byte, states it to a JPEG decoder.
 ADOBE_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
@@ -45,8 +47,24 @@ class JpegLevel:
         return file.read(page.databytecounts[index])
 
 
-def is_cut_short(page: TiffPage) -> bool:
-    return max(map(add, page.dataoffsets, page.databytecounts), default=0) > page.parent.filehandle.size
+def checked_pages(tiff: TiffFile) -> list[TiffPage]:
+    """Every page, or a ValueError that says what is wrong with one. No pixels are read."""
+    try:
+        pages = [page.aspage() for page in tiff.pages]
+        for page in pages:
+            _check(page)
+    except (TypeError, ZeroDivisionError):  # how tifffile meets a garbled tag
+        raise ValueError("its header is garbled") from None
+    return pages
+
+
+def _check(page: TiffPage) -> None:
+    if max(page.tilewidth, page.tilelength) > MAX_STORED_PX:
+        raise ValueError(f"its tiles are above the limit of {MAX_STORED_PX} px")
+    if min(len(page.dataoffsets), len(page.databytecounts)) < prod(page.chunked):
+        raise ValueError("it lists too few tiles")
+    if max(map(add, page.dataoffsets, page.databytecounts), default=0) > page.parent.filehandle.size:
+        raise ValueError("it ends before its last tile")
 
 
 def jpeg_levels(pages: list[TiffPage]) -> dict[tuple[int, int], JpegLevel]:
@@ -56,12 +74,11 @@ def jpeg_levels(pages: list[TiffPage]) -> dict[tuple[int, int], JpegLevel]:
 
 def _is_plain_jpeg(page: TiffPage) -> bool:
     return (
-        0 < page.tilewidth * page.tilelength <= CACHED_PIXELS
+        page.is_tiled
         and page.tilewidth % max(SHRINKS) == page.tilelength % max(SHRINKS) == 0
         and page.compression == COMPRESSION.JPEG
         and page.photometric in COLOUR_TRANSFORMS
         and (page.samplesperpixel, page.bitspersample, page.planarconfig) == (3, 8, PLANARCONFIG.CONTIG)
-        and len(page.dataoffsets) == len(page.databytecounts) == page.chunked[0] * page.chunked[1]
         and all(page.databytecounts)
     )
 

@@ -18,7 +18,7 @@ def stained(pixels: np.ndarray) -> np.ndarray:
     found = np.bitwise_or.reduce([cv2.inRange(hsv, low, high) for low, high in STAIN_COLOURS])
     # Where ink fades into glass, a thin rim can take a stain's colour.
     found = cv2.morphologyEx(found, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    return found & (255 - cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) // 4)
+    return np.minimum(found, 255 - cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) // 4)
 
 
 def darker_than(grey: int, pixels: np.ndarray) -> np.ndarray:
