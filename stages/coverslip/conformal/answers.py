@@ -23,7 +23,9 @@ class Answers:
         """1 where the answer holds the label and 0 where not; for masks, the share of the lesion that is inside."""
         require_truth(rows)
         if self.sets is not None:
-            return self.sets[..., np.arange(len(rows)), rows.labels].astype(float)
+            by_class = self.sets.swapaxes(-1, -2)  # as they lie in memory, where one flat look-up is quickest
+            cells = by_class.reshape(*by_class.shape[:-2], -1)
+            return cells.take(rows.labels * len(rows) + np.arange(len(rows)), axis=-1).astype(float)
         if self.cuts is not None:
             return 1 - at_cuts(rows.missed, self.cuts)
         return ((self.lower <= rows.labels) & (rows.labels <= self.upper)).astype(float)
@@ -31,7 +33,8 @@ class Answers:
     def sizes(self, rows: Rows) -> np.ndarray:
         """The number of labels, the width, or the share of the image."""
         if self.sets is not None:
-            return self.sets.sum(axis=-1, dtype=np.int32)
+            # Bytes add up several times faster than booleans do.
+            return self.sets.view(np.uint8).sum(axis=-1, dtype=np.min_scalar_type(self.sets.shape[-1])).astype(np.int32)
         if self.cuts is None:
             return self.upper - self.lower
         if rows.area is None:

@@ -42,7 +42,8 @@ def audit(
     for name, method in methods.items():
         resplit[name], size = draws.by_split(method, alpha, delta)
         reports[name] |= {"p_value": p_value(observed[name], resplit[name]), "resplit": _spread(resplit[name], size)}
-    return {name: reports[name] | {"verdict": verdict} for name, verdict in verdicts(observed, resplit, alpha).items()}
+    verdict = verdicts(observed, resplit, alpha, patients["test"])
+    return {name: report | {"verdict": verdict[name]} for name, report in reports.items()}
 
 
 def rehearse(

@@ -12,7 +12,7 @@ from coverslip.conformal.rows import Rows
 from coverslip.conformal.scored import Scored
 from coverslip.core.errors import CoverslipError
 
-CELLS = 2**19  # re-splits x rows x classes in one chunk: bounds memory, and stays in the processor's cache
+CELLS = 2**18  # re-splits x rows x classes in one chunk: bounds memory, and stays in the processor's cache
 
 
 class Outcomes(NamedTuple):
@@ -29,7 +29,7 @@ class Outcomes(NamedTuple):
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The patient-weighted mean, or NaN where there is nobody."""
         with np.errstate(invalid="ignore"):
-            return _weighted_sum(values, self.weights, "...n,...n->...") / self.weights.sum(axis=-1)
+            return _weighted_sum(values, self.weights, axis=-1) / self.weights.sum(axis=-1)
 
 
 class Resplits(NamedTuple):
@@ -61,8 +61,8 @@ class Resplits(NamedTuple):
         weights, covered, sizes = np.zeros((3, len(self.rows)))
         for chunk in self._outcomes(method, alpha, delta):
             weights += chunk.weights.sum(axis=0)
-            covered += _weighted_sum(chunk.covered, chunk.weights, "bn,bn->n")
-            sizes += _weighted_sum(chunk.sizes, chunk.weights, "bn,bn->n")
+            covered += _weighted_sum(chunk.covered, chunk.weights, axis=0)
+            sizes += _weighted_sum(chunk.sizes, chunk.weights, axis=0)
         with np.errstate(invalid="ignore"):
             return Outcomes(weights, covered / weights, sizes / weights)
 
@@ -77,13 +77,14 @@ class Resplits(NamedTuple):
         """Which rows calibrate [chunk, n]: those of the patients who draw the lowest lots."""
         generator = np.random.default_rng(self.seed)
         codes = self.rows.patient_codes
+        patients = codes.max() + 1
         chunk = max(CELLS // (len(codes) * max(len(self.rows.classes), 4)), 1)
         for done in range(0, self.repeats, chunk):
-            lots = generator.random((min(chunk, self.repeats - done), codes.max() + 1))
+            lots = generator.integers(2**32, size=(min(chunk, self.repeats - done), patients), dtype=np.uint32)
             first_tested = np.partition(lots, self.calibrating, axis=1)[:, [self.calibrating]]
             yield (lots < first_tested).take(codes, axis=1)
 
 
-def _weighted_sum(values: np.ndarray, weights: np.ndarray, axes: str) -> np.ndarray:
+def _weighted_sum(values: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
     # An unbounded width must not spoil a sum in which it has no weight.
-    return np.einsum(axes, values if np.isfinite(values).all() else np.where(weights > 0, values, 0), weights)
+    return np.vecdot(values if np.isfinite(values).all() else np.where(weights > 0, values, 0), weights, axis=axis)

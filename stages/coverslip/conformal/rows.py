@@ -71,7 +71,8 @@ class Rows:
             name: None if getattr(other, name) is None else np.concatenate([values, getattr(other, name)])
             for name, values in self._present(COLUMNS).items()
         }
-        columns["patients"] = np.concatenate([self.patient_codes, other.patient_codes + len(self)])
+        if self.patients is not None or other.patients is not None:
+            columns["patients"] = np.concatenate([self.patient_codes, other.patient_codes + len(self)])
         groups = {name: np.concatenate([self.group(name), other.group(name)]) for name in self.groups}
         return replace(self, groups=groups, **columns)
 

@@ -23,9 +23,13 @@ def holm(p_values: dict[str, float]) -> set[str]:
     return rejected
 
 
-def verdicts(coverage: dict[str, float], resplit: dict[str, np.ndarray], alpha: float) -> dict[str, str]:
-    """Each method's verdict, from its coverage on the test part and on every re-split."""
+def verdicts(coverage: dict[str, float], resplit: dict[str, np.ndarray], alpha: float, patients: int) -> dict[str, str]:
+    """Each method's verdict, from its coverage on the test patients and on every re-split."""
     p_values = {name: p_value(coverage[name], resplit[name]) for name in coverage}
+
+    short = 1 - alpha - SHORTFALL
+    # Where scores tie, re-splits hardly vary; yet a handful of patients could all have been covered by luck.
+    beyond_luck = max(short, 0) ** patients <= LEVEL
 
     def broken(name: str, covering: float) -> bool:
         return covering < 1 - alpha - ROUNDING and name in holm(p_values | {name: p_value(covering, resplit[name])})
@@ -33,6 +37,6 @@ def verdicts(coverage: dict[str, float], resplit: dict[str, np.ndarray], alpha: 
     def verdict(name: str) -> str:
         if broken(name, coverage[name]):
             return BROKEN
-        return KEPT if broken(name, 1 - alpha - SHORTFALL) else UNTOLD
+        return KEPT if beyond_luck and broken(name, short) else UNTOLD
 
     return {name: verdict(name) for name in coverage}

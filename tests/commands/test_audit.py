@@ -1,0 +1,93 @@
+import argparse
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from coverslip.commands import audit
+from coverslip.core.errors import CoverslipError
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def run(table, *options):
+        table.to_csv(tmp_path / "table.csv", index=False)
+        parser = argparse.ArgumentParser()
+        audit.add_arguments(parser)
+        audit.run(parser.parse_args([str(tmp_path / "table.csv"), *options]))
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def table():
+    """Two hospitals, one of them four times harder. Both halves have the same errors."""
+    errors = np.tile(np.repeat(np.linspace(0.01, 1, 100), 2), 2) * np.tile([1, 4], 200)
+    split = np.repeat(["calibration", "test"], 200)
+    return pd.DataFrame({"label": errors, "prediction": 0, "hospital": ["easy", "hard"] * 200, "split": split})
+
+
+def test_a_group_adds_its_figures_and_the_mondrian_method(run, table):
+    reports = json.loads(run(table, "--json", "--group", "hospital").out)
+    assert {name: report["verdict"] for name, report in reports.items()} == {"icp": "kept", "mondrian_hospital": "kept"}
+    assert reports["icp"]["by_group"]["hospital"]["hard"]["coverage"] == pytest.approx(0.81)
+    assert reports["mondrian_hospital"]["fsc"] == pytest.approx(0.91)
+
+
+def test_a_named_mondrian_method_takes_the_group_column(run, table):
+    reports = json.loads(run(table, "--json", "--method", "mondrian_site", "--group", "hospital").out)
+    assert {name: report["fsc"] for name, report in reports.items()} == {"mondrian_site": pytest.approx(0.91)}
+
+
+def test_a_shifted_test_part_is_broken(run, table):
+    table.loc[table.split == "test", "label"] *= 2
+    assert run(table).out.splitlines()[3].endswith("broken")
+
+
+def test_without_test_rows_there_is_no_verdict(run, table):
+    printed = run(table.drop(columns="split"), "--json")
+    report = json.loads(printed.out)["icp"]
+    assert report["coverage"] == pytest.approx(0.9, abs=0.01)
+    assert "verdict" not in report
+    assert "no verdict" in printed.err
+
+
+def test_training_rows_are_left_out_aloud(run, table):
+    table["patient"] = range(400)
+    seen = table[:30].assign(split=["train", "Validation"] * 15, label=0)
+    printed = run(pd.concat([seen, table]), "--json")
+    assert printed.out == run(table, "--json").out
+    assert "30 rows" in printed.err
+    assert "30 patients also have training" in printed.err
+
+
+@pytest.mark.parametrize(("classes", "ordered"), [("01", True), ("ab", False)])
+def test_methods_suit_the_classes(run, classes, ordered):
+    first = np.linspace(0, 1, 40)
+    table = pd.DataFrame({"label": list(classes) * 20, f"prob_{classes[0]}": first, f"prob_{classes[1]}": 1 - first})
+    reports = json.loads(run(table, "--json").out)
+    assert {"icp", "aps", "mondrian_class"} <= set(reports)
+    assert ("ordinal" in reports) == ordered
+    assert list(reports["icp"]["by_group"]["class"]) == list(classes)
+
+
+def test_too_few_patients_are_explained(run, table):
+    printed = run(table[195:205]).out
+    for words in ("unbounded", "too few patients to tell", "(5, and 9 are needed)"):
+        assert words in printed
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda table: table.assign(patient="a"), "patient 'a' is in both"),
+        (lambda table: table.assign(split="test"), "mark some as calibration"),
+        (lambda table: table.assign(split="tset"), "row 2: split is 'tset'"),
+        (lambda table: table[:1], "at least two patients"),
+    ],
+)
+def test_mistakes_name_their_cause(run, table, change, cause):
+    with pytest.raises(CoverslipError, match=cause):
+        run(change(table))
