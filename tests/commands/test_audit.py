@@ -73,6 +73,13 @@ def test_methods_suit_the_classes(run, classes, ordered):
     assert list(reports["icp"]["by_group"]["class"]) == list(classes)
 
 
+@pytest.mark.parametrize("rows", [slice(200), slice(None)])
+def test_a_blank_group_column_is_explained(run, table, rows):
+    report = json.loads(run(table[rows].assign(hospital=""), "--json", "--group", "hospital").out)["mondrian_hospital"]
+    assert (report["coverage"], report["mean_width"]) == (pytest.approx(1), None)
+    assert report["reasons"] == ["the hospital is missing, so this is the full range"]
+
+
 def test_too_few_patients_are_explained(run, table):
     printed = run(table[195:205]).out
     for words in ("unbounded", "too few patients to tell", "(5, and 9 are needed)"):

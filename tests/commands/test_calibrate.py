@@ -62,7 +62,7 @@ def test_quantiles_get_cqr_even_when_crossed(answer):
 
 def test_small_and_unseen_groups_are_no_error(answer):
     known = "label,prediction,Scanner\n" + "1,0,a\n" * 9 + "1,0,b\n"
-    rows = answer(known, "prediction,scanner\n0,a\n0,b\n0,c\n0,\n", "--group", "Scanner")
+    rows = answer(known, "prediction,scanner\n0,A\n0,b\n0,c\n0,\n", "--group", "Scanner")
     assert [row["upper"] for row in rows] == ["1", "inf", "inf", "inf"]
     for row, cause in zip(rows, ["^$", "too few", "not seen", "missing"], strict=True):
         assert re.search(cause, row["reason"])

@@ -13,7 +13,7 @@ import numpy as np
 
 from coverslip.cohort.tables import Table, column_name, read_table, to_number
 from coverslip.conformal import METHODS, Method, Rows
-from coverslip.conformal.rows import BY_CLASS, BadRowsError
+from coverslip.conformal.rows import BY_CLASS, BadRowsError, coded
 from coverslip.core.errors import CoverslipError
 
 TABLE_METHODS = {name: method for name, method in METHODS.items() if method.score != "risk"}
@@ -37,6 +37,11 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 
 def chosen_group(arguments: argparse.Namespace) -> str | None:
     return BY_CLASS if arguments.group == arguments.label else arguments.group
+
+
+def show(result: str) -> None:
+    """In UTF-8 whatever the locale, because the result is often sent to a file."""
+    sys.stdout.buffer.write(result.encode())
 
 
 def note(text: str) -> None:
@@ -102,22 +107,28 @@ class Predictions:
         return {name: classes[name] for name in sorted(names, key=to_number)} if are_numbers(names) else classes
 
     def labelled_rows(self, methods: Collection[Method]) -> Rows:
-        return self._rows(methods, self._outputs(self), labels=self._labels(), patients=self.patients)
+        return self._rows(methods, self, labels=self._labels(), patients=self.patients)
 
     def new_rows(self, method: Method, calibration: Self) -> Rows:
         """With the outputs that `calibration` has, in its order, so that both are scored alike."""
-        return self._rows([method], self._outputs(calibration))
+        return self._rows([method], calibration)
 
-    def _rows(self, methods: Collection[Method], outputs: dict[str, Any], **truth: Any) -> Rows:
+    def _rows(self, methods: Collection[Method], like: Self, **truth: Any) -> Rows:
         named = [chosen_group(self.arguments), *(method.group for method in methods)]
         columns = [name for name in dict.fromkeys(named) if name and name != BY_CLASS]
         self.table.require(*columns)
+        outputs, groups = self._outputs(like), {name: self._groups(name, like) for name in columns}
         try:
-            return Rows(**outputs, **truth, groups={name: self.table.cells[name].to_numpy() for name in columns})
+            return Rows(**outputs, **truth, groups=groups)
         except BadRowsError as error:
             raise CoverslipError(f"{self._where(error.first)}: {error.cause}") from None
         except CoverslipError as error:
             raise CoverslipError(f"{self.table.path}: {error}") from None
+
+    def _groups(self, column: str, like: Self) -> list[str]:
+        """North and north are one group, spelt as `like` first has it."""
+        spellings = {text.casefold(): text for text in reversed(like.table.cells[column].unique().tolist())}
+        return [spellings.get(text.casefold(), text) for text in self.table.cells[column].tolist()]
 
     def _outputs(self, like: Self) -> dict[str, Any]:
         if like.classes:
@@ -144,7 +155,8 @@ class Predictions:
         if not self.classes:
             return self.table.numbers(self.arguments.label)
         indices = {_class_key(name): index for index, name in enumerate(self.classes)}
-        labels = np.array([indices.get(_class_key(text), -1) for text in self.table.cells[self.arguments.label]])
+        texts, codes = coded(self.table.cells[self.arguments.label].tolist())
+        labels = np.array([indices.get(_class_key(text), -1) for text in texts])[codes]
         self._require_known(self.arguments.label, labels >= 0, f"a class with a prob_ column {list(self.classes)}")
         return labels
 

@@ -15,6 +15,7 @@ from coverslip.commands.any_model import (
     are_numbers,
     chosen_group,
     note,
+    show,
 )
 from coverslip.conformal import Method, Rows, audit, rehearse
 from coverslip.conformal.auditing import Report
@@ -51,9 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
         reports = rehearse(rows, methods, arguments.alpha, arguments.delta)
         note("no split column marks rows as test, so these are means over random halves and there is no verdict")
     if arguments.json:
-        print(json.dumps(reports, indent=1, allow_nan=False))
+        show(json.dumps(reports, indent=1, allow_nan=False) + "\n")
     else:
-        print(*_describe(reports, size_name(rows), arguments.alpha), sep="\n\n")
+        show("\n\n".join(_describe(reports, size_name(rows), arguments.alpha)) + "\n")
 
 
 def _on_column(method: Method, group: str | None) -> Method:

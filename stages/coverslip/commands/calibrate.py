@@ -1,7 +1,6 @@
 """Add guaranteed sets or intervals to any model's predictions."""
 
 import argparse
-import sys
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -16,6 +15,7 @@ from coverslip.commands.any_model import (
     add_shared_options,
     are_numbers,
     chosen_group,
+    show,
 )
 from coverslip.conformal import Answers, Method, Rows, calibrate
 from coverslip.conformal.rows import BY_CLASS, require_new_patients
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     columns = _columns(calibration.predict(rows, arguments.alpha, arguments.delta), rows)
     if taken := [name for name in columns if name in new.table.headers]:
         raise CoverslipError(f"{arguments.apply} already has a column '{taken[0]}'; rename or remove it")
-    sys.stdout.write(csv_text(new.table.cells.rename(columns=new.table.headers).assign(**columns)))
+    show(csv_text(new.table.cells.rename(columns=new.table.headers).assign(**columns)))
 
 
 def _method(known: Predictions, arguments: argparse.Namespace) -> Method:

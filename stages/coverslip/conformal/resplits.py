@@ -24,7 +24,7 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def of(cls, answers: Answers, rows: Rows, weights: np.ndarray) -> "Outcomes":
-        return cls(weights, answers.covered(rows), answers.sizes(rows))
+        return cls(*np.broadcast_arrays(weights, answers.covered(rows), answers.sizes(rows)))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The patient-weighted mean, or NaN where there is nobody."""
