@@ -29,7 +29,7 @@ class Outcomes(NamedTuple):
     def mean(self, values: np.ndarray) -> np.ndarray:
         """The patient-weighted mean, or NaN where there is nobody."""
         with np.errstate(invalid="ignore"):
-            return _weighted_sum(values, self.weights, axis=-1) / self.weights.sum(axis=-1)
+            return _weighted_sum(values, self.weights) / self.weights.sum(axis=-1)
 
 
 class Resplits(NamedTuple):
@@ -61,8 +61,8 @@ class Resplits(NamedTuple):
         weights, covered, sizes = np.zeros((3, len(self.rows)))
         for chunk in self._outcomes(method, alpha, delta):
             weights += chunk.weights.sum(axis=0)
-            covered += _weighted_sum(chunk.covered, chunk.weights, axis=0)
-            sizes += _weighted_sum(chunk.sizes, chunk.weights, axis=0)
+            covered += _weighted_sum(chunk.covered.T, chunk.weights.T)
+            sizes += _weighted_sum(chunk.sizes.T, chunk.weights.T)
         with np.errstate(invalid="ignore"):
             return Outcomes(weights, covered / weights, sizes / weights)
 
@@ -85,6 +85,6 @@ class Resplits(NamedTuple):
             yield (lots < first_tested).take(codes, axis=1)
 
 
-def _weighted_sum(values: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
+def _weighted_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # An unbounded width must not spoil a sum in which it has no weight.
-    return np.vecdot(values if np.isfinite(values).all() else np.where(weights > 0, values, 0), weights, axis=axis)
+    return np.vecdot(values if np.isfinite(values).all() else np.where(weights > 0, values, 0), weights)
