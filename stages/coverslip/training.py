@@ -12,6 +12,7 @@ from coverslip.federation.privacy import privacy_report
 from coverslip.federation.settings import ModelSettings
 from coverslip.federation.simulation import simulate
 from coverslip.learning import ranks
+from coverslip.learning.batches import store_prepared
 from coverslip.learning.central import train_centrally
 from coverslip.learning.networks import Network
 from coverslip.learning.progress import Progress
@@ -32,6 +33,11 @@ def training_cases(cases: pd.DataFrame, sites: list[str]) -> pd.DataFrame:
     if cases["part"].nunique() < 2:
         raise CoverslipError(f"sites: {', '.join(sites)} lacks training or validation cases")
     return cases.reset_index(drop=True)
+
+
+def prepare(cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> None:
+    if not (folder / PREPARED).exists():
+        store_prepared(cases, settings.image, folder / PREPARED)
 
 
 def train(network: Network, cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> list[dict[str, float]]:

@@ -23,7 +23,7 @@ from coverslip.core.parallel import each
 
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "site", "source", "split", "unit", "sha256"),
-    *("part", "blur", "blur_group", "repeats"),  # later stages add these
+    *("part", "blur", "blur_group", "repeats", "corners", "slide_file"),  # later stages add these
 }
 
 

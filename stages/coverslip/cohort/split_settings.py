@@ -4,10 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from coverslip.core.settings import Settings
+from coverslip.core.settings import Settings, Share
 
 PARTS = ("train", "validation", "calibration", "test")
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class OversampleSettings(Settings):

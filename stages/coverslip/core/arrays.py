@@ -1,6 +1,8 @@
-"""Named arrays with JSON facts in one safetensors file: weights, checkpoints and saved outputs. No pickle."""
+"""Named arrays on disk, without pickle: safetensors with JSON facts, and long files of records."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from coverslip.core.files import write_bytes
+from coverslip.core.files import whole, write_bytes
 
 Arrays = dict[str, np.ndarray]
 
@@ -27,3 +29,20 @@ def read_arrays(path: Path) -> Arrays:
 def read_facts(path: Path) -> Any:
     with safe_open(path, "numpy") as file:
         return json.loads(file.metadata()["facts"])
+
+
+@contextmanager
+def record_writer(path: Path, count: int) -> Iterator[Callable[[Arrays], None]]:
+    """Writes `count` records of like arrays to a .npy file, to be read back through a memory map.
+
+    It streams, so they need not fit in memory; and writing through a map would die without a word on a full disk.
+    """
+    with whole(path) as draft, draft.open("wb") as file:
+
+        def write(record: Arrays) -> None:
+            if not file.tell():
+                fields = np.dtype([(name, array.dtype, array.shape) for name, array in record.items()]).descr
+                np.lib.format.write_array_header_1_0(file, {"descr": fields, "fortran_order": False, "shape": (count,)})
+            file.writelines(array.tobytes() for array in record.values())
+
+        yield write

@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from coverslip.core.errors import CoverslipError
+
 
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
@@ -18,6 +20,11 @@ def whole(path: Path) -> Iterator[Path]:
         draft = Path(drafts, path.name)
         yield draft
         draft.replace(path)
+
+
+def require_vacant(folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise CoverslipError(f"{folder} already exists and is not empty; choose a new folder")
 
 
 def write_bytes(path: Path, content: bytes) -> None:

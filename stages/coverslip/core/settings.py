@@ -1,10 +1,13 @@
 """Typed parameters."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from coverslip.core.errors import CoverslipError
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]  # safe in a path, a command and a metric's key
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):

@@ -36,8 +36,9 @@ class Coordinator:
             update, estimates, loss = self._train(weights, estimates, index, progress.rate_cut())
             state = self._with_momentum(update, state) | {step: np.array(estimates[step]) for step in first}
             weights = weights | {"parameters": self._stepped(weights["parameters"], state.get("velocity", update))}
-            sums = sum(np.array(reply.facts["sums"]) for reply in self._ask(Message("validate", arrays=weights)))
-            progress.record({"loss": loss} | self.validation(np.asarray(sums)) | self.traffic, weights, state)
+            sums = np.array([reply.facts["sums"] for reply in self._ask(Message("validate", arrays=weights))])
+            figures = {"loss": loss} | self.validation(sums.sum(axis=0)) | {"clients": len(sums)} | self.traffic
+            progress.record(figures, weights, state)
 
     def _train(
         self, weights: Arrays, estimates: dict[str, float], index: int, cut: float

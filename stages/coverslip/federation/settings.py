@@ -1,10 +1,10 @@
 """The parameters of a federation, and of a model that may be trained by one."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from coverslip.core.settings import Settings
+from coverslip.core.settings import Settings, merged
 from coverslip.learning.settings import TrainSettings
 
 UNSOUND = {
@@ -61,6 +61,12 @@ class ModelSettings(TrainSettings):
 
     sites: list[str] = []  # train on these alone, by name or by place in alphabetical order from 1; by default on all
     federation: FederationSettings | None = None
+
+    @classmethod
+    def of(cls, study: str, model: str, shared: dict[str, Any], models: dict[str, Any]) -> Self:
+        """From the `train` and `models` sections. A mistake is named under the section that holds it."""
+        cls.parse(shared, f"{study}.train")
+        return cls.parse(merged(shared, models[model] or {}), f"{study}.models.{model}")
 
     @model_validator(mode="after")
     def _can_federate(self) -> Self:

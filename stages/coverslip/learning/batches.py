@@ -12,7 +12,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from coverslip.cohort.images import read_image, read_mask
-from coverslip.core.files import whole
+from coverslip.core.arrays import Arrays, record_writer
 from coverslip.core.parallel import CORES, each
 from coverslip.learning.augmentation import augmentation
 from coverslip.learning.preparation import prepare_image, prepare_mask
@@ -41,21 +41,15 @@ def in_batches(rows: np.ndarray, batch: int) -> list[np.ndarray]:
 def store_prepared(cases: pd.DataFrame, settings: ImageSettings, file: Path) -> None:
     """Decode every case once into a file of (image, target) records, so that no cohort need fit in memory."""
 
-    def prepared(case: Any) -> tuple[np.ndarray, np.ndarray]:
-        rgb = read_image(Path(case.image))
-        if "masks" not in cases:
-            return prepare_image(rgb, settings), np.array(case.label, np.float32)
-        mask = read_mask([Path(path) for path in case.masks], rgb.shape[:2])
-        return prepare_image(rgb, settings), prepare_mask(mask, settings)
+    def prepared(case: Any) -> Arrays:
+        rgb = read_image(case.image)
+        masked = "masks" in cases
+        target = prepare_mask(read_mask(case.masks, rgb.shape), settings) if masked else np.array(case.label, "f4")
+        return {"image": prepare_image(rgb, settings), "target": target}
 
-    image, target = prepared(next(cases.itertuples()))
-    record = np.dtype([("image", image.dtype, image.shape), ("target", target.dtype, target.shape)])
-    header = {"descr": record.descr, "fortran_order": False, "shape": (len(cases),)}
-    # Written as a stream: a full disk under a memory map kills the process without a word.
-    with whole(file) as draft, draft.open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, header)
-        for image, target in each(prepared, list(cases.itertuples()), "preparing"):
-            stream.write(image.tobytes() + target.tobytes())
+    with record_writer(file, len(cases)) as write:
+        for record in each(prepared, list(cases.itertuples()), "preparing"):
+            write(record)
 
 
 class Batches(Dataset):

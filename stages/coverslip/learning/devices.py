@@ -1,10 +1,9 @@
 """Where a network runs, and at what precision."""
 
-import os
-
 import torch
 
 from coverslip.core.errors import CoverslipError
+from coverslip.learning.ranks import LOCAL_RANK
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -15,11 +14,10 @@ def choose_device(name: str = "auto") -> torch.device:
         raise CoverslipError(f"train.device is {name}, but this machine has no such device")
     if name != "cuda":
         return torch.device(name)
-    index = int(os.environ.get("LOCAL_RANK", 0))
-    if index >= torch.cuda.device_count():
+    if torch.cuda.device_count() <= LOCAL_RANK:
         raise CoverslipError(f"train.processes is more than this machine's {torch.cuda.device_count()} GPUs")
-    torch.cuda.set_device(index)
-    return torch.device(name, index)
+    torch.cuda.set_device(LOCAL_RANK)
+    return torch.device(name, LOCAL_RANK)
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:

@@ -24,7 +24,9 @@ class Scorer(nn.Module):
         layers: list[nn.Module] = []
         for inputs, outputs in pairwise(widths[:-1]):
             layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(dropout)]
-        self.head = nn.Sequential(*layers or [nn.Dropout(dropout)], nn.Linear(*widths[-2:]))
+        last = nn.Linear(*widths[-2:])
+        nn.init.normal_(last.weight, std=1e-3)  # large first errors would tear up the pretrained features
+        self.head = nn.Sequential(*layers or [nn.Dropout(dropout)], last)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         features = self.backbone(images).float()

@@ -4,9 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from coverslip.core.settings import Settings
+from coverslip.core.settings import Settings, Share
 
-Share = Annotated[float, Field(ge=0, le=1)]
 PUBLISHED_UNET = "unet"
 LOSSES = {
     "grading": ("cross_entropy", "cumulative"),

@@ -2,16 +2,20 @@
 
 import hashlib
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
+from filelock import FileLock
 
 from coverslip.core.files import sha256
 from coverslip.learning.settings import TrainSettings
 
 LIBRARY = Path(__file__).parents[1]
-TRAINING_CODE = ("core/*.py", "cohort/images.py", "learning/*.py", "federation/*.py")
+TRAINING_CODE = ("core/*.py", "cohort/images.py", "learning/*.py", "federation/*.py", "training.py")
 
 
 def code_fingerprint() -> str:
@@ -33,6 +37,16 @@ def workspace(settings: TrainSettings, cases: pd.DataFrame) -> Path:
     """Under the real project even for a queued run, whose own copy of it is deleted when the run dies."""
     project = Path(os.environ.get("DVC_ROOT", "."))
     return project / "data" / "generated" / "checkpoints" / run_fingerprint(settings, cases)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep a twin run out of `folder`, and remove it once the work has succeeded."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        folder.mkdir(exist_ok=True)
+        yield
+        shutil.rmtree(folder)
 
 
 def _digest(*texts: str) -> str:

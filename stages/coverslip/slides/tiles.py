@@ -21,6 +21,10 @@ STRIP_PIXELS = 2**24  # judged at once
 Corner = tuple[int, int]
 
 
+class TooLittleTissue(CoverslipError):
+    """The slide is sound, but has nothing to grade."""
+
+
 @dataclass(frozen=True)
 class Survey:
     """A grid of tiles over part of a slide, and how they are judged. Lengths are in pixels of level 0."""
@@ -39,9 +43,9 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
         corners = _best(slide, _survey(slide, settings), wanted)
     if not corners:
         sought = "the colour of H&E" if settings.grey_below is None else f"a grey below {settings.grey_below}"
-        raise CoverslipError(f"{path} shows no tissue: nothing has {sought}. Check the scan, or leave it out.")
+        raise TooLittleTissue(f"{path} shows no tissue: nothing has {sought}. Check the scan, or leave it out.")
     if settings.drop_short and len(corners) < wanted:
-        raise CoverslipError(
+        raise TooLittleTissue(
             f"{path} has tissue in only {len(corners)} of {wanted} tiles. Set drop_short to false to pad with white."
         )
     return corners

@@ -1,0 +1,1 @@
+"""From a trained network to answers: saved outputs, guarantees and the model folder."""

@@ -1,0 +1,33 @@
+"""False and missed masses, defined on connected components."""
+
+import cv2
+import numpy as np
+
+BARELY = 0.1  # of a mass's area
+
+
+def has_false_mass(predicted: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether a predicted mass lies apart from the real ones, or spills beside them by as much as they measure."""
+    masses, lesions = _components(predicted), _components(truth)
+    areas, on_lesion = _areas(masses), _areas(masses, truth)
+    if (on_lesion < BARELY * areas).any():
+        return True
+    lesion_areas = _areas(lesions)
+    touched = [lesion_areas[np.unique(lesions[truth & (masses == mass + 1)]) - 1].sum() for mass in range(len(areas))]
+    return bool((areas - on_lesion >= touched).any())
+
+
+def has_missed_mass(predicted: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether a real mass is missed or barely touched."""
+    lesions = _components(truth)
+    return bool((_areas(lesions, predicted) < BARELY * _areas(lesions)).any())
+
+
+def _components(mask: np.ndarray) -> np.ndarray:
+    """0 for the background, then each mass's number."""
+    return cv2.connectedComponents(mask.astype(np.uint8))[1]
+
+
+def _areas(components: np.ndarray, within: np.ndarray | None = None) -> np.ndarray:
+    counted = components[components > 0 if within is None else within]
+    return np.bincount(counted, minlength=components.max() + 1)[1:]

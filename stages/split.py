@@ -1,0 +1,14 @@
+"""Divide the patients into training, validation, calibration and test."""
+
+from coverslip.cohort.cases import Cohort
+from coverslip.cohort.split import split
+from coverslip.cohort.split_settings import SplitSettings
+from coverslip.core.stage import Stage, run
+
+
+def main(stage: Stage) -> None:
+    split(Cohort.load(stage.folder("blur")), SplitSettings(**stage.params["split"])).save(stage.folder("split"))
+
+
+if __name__ == "__main__":
+    run(main)
