@@ -45,7 +45,7 @@ def check_study(study: str, params: Any) -> None:
     for model in settings.run:
         if model not in settings.models:
             raise CoverslipError(f"{study}.run: {model} is not among {study}.models ({', '.join(settings.models)})")
-        _check_model(study, model, ModelSettings.of(study, model, settings.train, settings.models))
+        check_model(study, model, ModelSettings.of(study, model, settings.train, settings.models))
 
 
 def _check_data(study: str, folder: Path) -> None:
@@ -57,7 +57,7 @@ def _check_data(study: str, folder: Path) -> None:
         raise CoverslipError(f"{study}.data: {folder} is no folder (a queued or --temp run needs an absolute path)")
 
 
-def _check_model(study: str, model: str, settings: ModelSettings) -> None:
+def check_model(study: str, model: str, settings: ModelSettings) -> None:
     network, where = settings.network, f"{study}.models.{model}"
     if settings.loss.name not in LOSSES[study]:
         raise CoverslipError(f"{where}: loss.name is {settings.loss.name}; choose from {', '.join(LOSSES[study])}")
