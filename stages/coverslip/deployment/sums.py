@@ -1,0 +1,95 @@
+"""What a site tells of its results, as sums over patients, and the tracked metrics that follow from them."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coverslip.cohort.cases import Cohort
+from coverslip.cohort.split_settings import PARTS
+from coverslip.conformal.verdict import BROKEN, KEPT, UNTOLD
+from coverslip.core.errors import CoverslipError
+from coverslip.deployment.terms import STUDY
+from coverslip.inference.guarantees import Guarantees
+from coverslip.inference.outputs import Outputs
+from coverslip.reporting.evaluation import Evaluation, rounded, tracked
+from coverslip.reporting.metrics import SCORING
+
+FEWEST_PATIENTS = 3  # behind any sum; with two, one of them could work out the other's
+
+Sums = dict[str, Any]
+
+
+def require_enough_patients(cohort: Cohort) -> None:
+    """Dice and the calibration losses count only patients with a lesion, so only those hide one another."""
+    with_lesion = cohort.cases[cohort.cases["lesion_share"] > 0]
+    for part in PARTS:
+        count = with_lesion.loc[with_lesion["part"] == part, "patient"].nunique()
+        if count < FEWEST_PATIENTS and part in set(cohort.cases["part"]):
+            raise CoverslipError(
+                f"the {part} part has too few patients with a lesion ({count}): a site sends no sum over fewer than "
+                f"{FEWEST_PATIENTS}. Add cases, or agree on other shares in {STUDY}.split"
+            )
+
+
+def site_sums(outputs: Outputs, guarantees: Guarantees, evaluation: Evaluation) -> Sums:
+    test, validation = outputs.part("test"), SCORING[STUDY].terms(outputs, outputs.part("validation"), {})
+    terms = evaluation.terms.assign(unfamiliar=evaluation.cases["unfamiliar"][evaluation.cases["part"] == "test"])
+    return {
+        "test": _summed(terms, test["patient"]),
+        "validation": _summed(validation, outputs.part("validation")["patient"]),
+        "methods": {name: _method_sums(outputs, guarantees, name) for name in guarantees.methods},
+        "verdicts": {name: report["verdict"] for name, report in evaluation.details["methods"].items()},
+    }
+
+
+def _summed(terms: pd.DataFrame, patients: pd.Series) -> dict[str, float | None]:
+    withheld = 0 < patients[terms["with_lesion"] == 0].nunique() < FEWEST_PATIENTS
+    return terms.sum().to_dict() | ({"false_on_free": None} if withheld else {})
+
+
+def _method_sums(outputs: Outputs, guarantees: Guarantees, name: str) -> dict[str, float]:
+    """Under the federation's cuts, each patient with a lesion counting once."""
+    test, validation = outputs.rows("test"), outputs.rows("validation")
+    calibration = guarantees.calibrations[name]
+    tested, validated = (calibration.predict(rows, guarantees.alpha) for rows in (test, validation))
+    return {
+        "patients": test.weights.sum(),
+        "covered": test.weights @ tested.covered(test),
+        "area": test.weights @ tested.sizes(test),
+        "mask_area": test.weights @ test.area[:, 0],
+        "val_patients": validation.weights.sum(),
+        "val_area": validation.weights @ validated.sizes(validation),
+    }
+
+
+def metrics_of(sites: Collection[Sums], synthetic: bool, training: dict[str, Any]) -> dict[str, Any]:
+    """One model's entry in reports/segmentation.json, over one site or all."""
+    scoring = SCORING[STUDY]
+    test, validation = (
+        pd.DataFrame([site[part] for site in sites], dtype=float).sum(skipna=False) for part in ("test", "validation")
+    )
+    metrics = scoring.of(test) | {
+        "val_dice": scoring.of(validation)["dice"],
+        "unfamiliar": test.unfamiliar / test.cases,
+    }
+    methods = {
+        name: _method_metrics(sites, name) | {"false_mass": test[f"{name}.false_mass"] / test.cases}
+        for name in next(iter(sites))["methods"]
+    }
+    return tracked(rounded({"metrics": metrics, "methods": methods}), synthetic, training)
+
+
+def _method_metrics(sites: Collection[Sums], name: str) -> dict[str, Any]:
+    by_site = pd.DataFrame([site["methods"][name] for site in sites])
+    total, verdicts = by_site.sum(), {site["verdicts"][name] for site in sites}
+    return {
+        "verdict": next(verdict for verdict in (BROKEN, UNTOLD, KEPT) if verdict in verdicts),
+        "coverage": total.covered / total.patients,
+        "miss_rate": 1 - total.covered / total.patients,
+        "mean_area": total.area / total.patients,
+        "fsc": (by_site.covered / by_site.patients).min(),
+        "area_ratio": total.area / (total.mask_area or np.nan),
+        "val_mean_area": total.val_area / total.val_patients,
+    }
