@@ -18,10 +18,8 @@ def main(stage: Stage) -> None:
     code = NetworkSettings(**description["settings"]["network"]).code
     network = Network.described(description, Path(code) if code else None)
     runner = Runner(network.load(read_arrays(trained / "weights.safetensors")), network.settings.device)
-    training = cohort.part("train")
-    whitening = whitening_of(
-        training_moments(runner, training[training["site"].isin(read_json(trained / "sites.json"))])
-    )
+    training, sites = cohort.part("train"), read_json(trained / "sites.json")
+    whitening = whitening_of(training_moments(runner, training[training["site"].isin(sites)]))
     infer(runner, cohort, whitening, stage.folder("infer", stage.model))
 
 

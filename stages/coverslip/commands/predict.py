@@ -46,9 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
     with whole(arguments.out.resolve()) as out:
         table = pd.DataFrame(Predictor(model, applied, name, alpha, groups, out).rows(files))
         summary = {"method": name, "alpha": alpha} | _summary(table, patients, guarantees)
-        table = table.reindex(
-            columns=[*table.columns.drop([*LAST_COLUMNS, "distance"], errors="ignore"), *LAST_COLUMNS]
-        )
+        first_columns = table.columns.drop([*LAST_COLUMNS, "distance"], errors="ignore")
+        table = table.reindex(columns=[*first_columns, *LAST_COLUMNS])
+        table["unfamiliar"] = table["unfamiliar"].map({True: "true", False: "false"})
         write_bytes(out / "predictions.csv", csv_text(table).encode(errors="backslashreplace"))
         write_json(out / "summary.json", summary)
     _tell(summary, arguments.out)

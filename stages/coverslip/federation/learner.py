@@ -56,7 +56,8 @@ class NetworkLearner:
 
     @property
     def examples(self) -> int:
-        return len(self.training)
+        """Draws in an epoch, so that the clients' weighted losses add up to the central one."""
+        return round(self.trainer.repeats[self.training].sum())
 
     def train(self, weights: Arrays, epoch: int, cut: float, proximal: float) -> tuple[np.ndarray, float]:
         network = load_flat(self.trainer.network, weights)

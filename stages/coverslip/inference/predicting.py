@@ -77,12 +77,8 @@ class Predictor:
         rows = conformal_rows(batch, facts.get("classes", ()), groups={name: [value] for name, value in groups.items()})
         answers = guarantees.calibrations[self.method].predict(rows, self.alpha, guarantees.delta)
         unfamiliar = guarantees.reference.unfamiliar(batch["distance"])
-        columns = answer_columns(rows) | guarantee_columns(rows, answers)
-        columns |= {
-            "unfamiliar": unfamiliar,
-            "review": review(rows, answers, unfamiliar),
-            "distance": batch["distance"],
-        }
+        columns = answer_columns(rows) | guarantee_columns(rows, answers) | {"distance": batch["distance"]}
+        columns |= {"unfamiliar": unfamiliar, "review": review(rows, answers, unfamiliar)}
         files = {} if logits is None else self._write_masks(rgb, logits > 0, logits > answers.cuts[0], stem)
         return {name: values[0].item() for name, values in columns.items()} | files
 

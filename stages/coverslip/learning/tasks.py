@@ -11,6 +11,8 @@ from coverslip.learning.settings import TrainSettings
 
 Raw = dict[str, Tensor]
 
+PRESENCE_WEIGHT = 0.3
+
 
 class Task(ABC):
     metric: str  # chooses the best epoch
@@ -128,8 +130,10 @@ class Segmentation(Task):
         if "background" in raw:
             losses = (losses + self._mask_losses(raw["background"], 1 - targets)) / 2
         if "presence" in raw:
-            present = targets.amax((1, 2))
-            losses = losses + 0.2 * F.binary_cross_entropy_with_logits(raw["presence"], present, reduction="none")
+            # A hinge stops pushing once it is right. Under cross-entropy, a site whose every image has a lesion
+            # pushes for ever, and a federation never learns to say "none".
+            sign = 2 * targets.amax((1, 2)) - 1
+            losses = losses + PRESENCE_WEIGHT * F.relu(1 - sign * raw["presence"])
         return losses
 
     def _mask_losses(self, logits: Tensor, targets: Tensor) -> Tensor:

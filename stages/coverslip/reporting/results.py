@@ -77,12 +77,8 @@ class Results:
 
     def _model(self, name: str, details: dict[str, Any]) -> ModelResults:
         grades = ["label", "prediction"] if self.task == "grading" else []
-        text = [
-            *TEXT,
-            *grades,
-            *(f"{method}.{column}" for method in details["methods"] for column in ("set", "reason")),
-        ]
+        answers = [f"{method}.{column}" for method in details["methods"] for column in ("set", "reason")]
         file = self.stage.folder("evaluate") / f"{name}.csv"
-        cases = pd.read_csv(file, index_col="row", converters=dict.fromkeys(text, str))
+        cases = pd.read_csv(file, index_col="row", converters=dict.fromkeys([*TEXT, *grades, *answers], str))
         guarantees = Guarantees.from_dict(read_json(self.stage.folder("calibrate", name) / CALIBRATION))
         return ModelResults(name, details, cases, Outputs.load(self.stage.folder("infer", name)), guarantees)

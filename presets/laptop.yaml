@@ -1,0 +1,97 @@
+# The default recipe, for two CPU cores. Its grading is a demonstration: real biopsies need far larger mosaics.
+# No preset names your data, seeds, devices or alpha, so switching presets keeps those.
+grading:
+  ingest:
+    unit: patient
+  tiles:
+    microns_per_pixel: 2.0
+    tile_px: 64
+    per_side: 3
+  split:
+    validation: 0.1
+    calibration: 0.2
+    test: 0.2
+    min_calibration: 10
+    oversample: {balance: false}
+  run: [resnet18]
+  models:
+    resnet18: {network: {name: resnet18.a1_in1k}}
+  train:
+    epochs: 6
+    batch: 16
+    keep: best
+    average_flips: false
+    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
+    image: {pixels: 192}
+    loss: {name: cumulative}
+    optimizer: {name: adamw, lr: 0.0004, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 0.5}
+    augment: {flip: both, quarter_turns: true, stain: 0.15, brightness: 0.05, contrast: 0.1}
+  conformal:
+    run: [ordinal, icp, aps, mondrian_site, mondrian_blur, mondrian_class]
+    methods: {}
+
+cellularity:
+  ingest:
+    unit: patient
+  split:
+    validation: 0.1
+    calibration: 0.2
+    test: 0.2
+    min_calibration: 10
+  run: [resnet18]
+  models:
+    resnet18: {network: {name: resnet18.a1_in1k}}
+  train:
+    epochs: 14
+    batch: 16
+    keep: best
+    average_flips: true
+    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
+    image: {pixels: 128}
+    loss: {name: l1}
+    optimizer: {name: adamw, lr: 0.0003, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 1}
+    augment: {flip: both, quarter_turns: true, stain: 0.2, brightness: 0.1, contrast: 0.1, chance: 0.7}
+  conformal:
+    run: [scaled, icp, cqr, mondrian_site, mondrian_blur]
+    methods: {}
+
+segmentation:
+  ingest:
+    unit: patient
+  split:
+    validation: 0.1
+    calibration: 0.15
+    test: 0.15
+    min_calibration: 14
+    oversample: {lesion_free: 3}
+  run: [central, fedavg]
+  models:
+    central: {federation: null}
+    fedavg: {federation: {server_lr: 1.0, server_momentum: 0.5}}
+    alone_1: {sites: [1]}
+    alone_2: {sites: [2]}
+    alone_3: {sites: [3]}
+    fedprox: {federation: {server_momentum: 0.5, proximal: 0.01}}
+    rfa: {federation: {server_momentum: 0.5, rfa: true}}
+    zeroing: {federation: {server_momentum: 0.5, zeroing: true}}
+    clipping: {federation: {server_momentum: 0.5, clipping: true}}
+    compression: {federation: {server_momentum: 0.5, compression: true}}
+    secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
+    secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
+    private: {keep: last, federation: {privacy: {noise: 0.1, delta: 1.0e-05}}}
+  train:
+    epochs: 16
+    batch: 16
+    keep: best
+    average_flips: true
+    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
+    image: {pixels: 128, grey: true, clahe: null}
+    loss: {name: dice, cross_entropy_weight: 1}
+    optimizer: {name: adamw, lr: 0.0005, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 0.3}
+    augment: {flip: horizontal, shift: 0.1, scale: 0.25, rotate: 10, brightness: 0.15, contrast: 0.25, chance: 0.7}
+  conformal:
+    run: [risk_federated, risk_site]
+    methods: {}

@@ -1,0 +1,70 @@
+"""Set up .venv, then run the pipeline, the tests or the benchmarks.
+
+python3 run.py               dvc repro, then the headline metrics
+python3 run.py test [ARGS]   ruff, mypy and pytest
+python3 run.py bench [NAME]  each benchmark beside its peers
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+STUDIES = ("grading", "cellularity", "segmentation")
+
+
+def python(*arguments: str) -> None:
+    """With .venv first on the PATH, because DVC gives each stage whichever Python it finds there."""
+    environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "VIRTUAL_ENV": str(VENV)}
+    if status := subprocess.call([str(BIN / "python"), *arguments], cwd=ROOT, env=environment):
+        sys.exit(status)
+
+
+def set_up() -> None:
+    """Install again whenever what is asked for has changed, or the last try did not finish."""
+    asked = b"".join((ROOT / name).read_bytes() for name in ("requirements.txt", "pyproject.toml"))
+    done = VENV / f"installed-{hashlib.sha256(asked + bytes(ROOT)).hexdigest()[:16]}"
+    if done.exists():
+        return
+    for earlier in VENV.glob("installed-*"):
+        earlier.unlink()
+    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    python("-m", "pip", "install", "--requirement", "requirements.txt")
+    python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--editable", ".")
+    done.touch()
+
+
+def pipeline() -> None:
+    python("-m", "dvc", "repro")
+    for study in STUDIES:
+        python("stages/summary.py", study)
+    print(f"\nTo use dvc and coverslip yourself: source {BIN.relative_to(ROOT) / 'activate'}")
+
+
+def test(*arguments: str) -> None:
+    python("-m", "ruff", "check", "run.py", "stages", "tests")
+    python("-m", "ruff", "format", "--check", "run.py", "stages", "tests")
+    python("-m", "mypy")
+    python("-m", "pytest", *arguments)
+
+
+def bench(*names: str) -> None:
+    python("tests/benchmarks", *names)
+
+
+def main(command: str = "", *arguments: str) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("Coverslip needs Python 3.11 or later")
+    if command not in ("", "test", "bench"):
+        sys.exit(__doc__)
+    set_up()
+    {"test": test, "bench": bench}.get(command, pipeline)(*arguments)  # type: ignore[operator]
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
