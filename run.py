@@ -63,7 +63,7 @@ def main(command: str = "", *arguments: str) -> None:
     if command not in ("", "test", "bench"):
         sys.exit(__doc__)
     set_up()
-    {"test": test, "bench": bench}.get(command, pipeline)(*arguments)  # type: ignore[operator]
+    {"test": test, "bench": bench}.get(command, pipeline)(*arguments)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from coverslip.cohort.split_settings import SplitSettings
 from coverslip.conformal.methods import INTERVAL_SCORES, SET_SCORES
 from coverslip.core.errors import CoverslipError
 from coverslip.core.settings import Name, Settings
-from coverslip.core.stage import GENERATED, Stage
+from coverslip.core.stage import GENERATED, Stage, Study
 from coverslip.federation.settings import ModelSettings
 from coverslip.inference.settings import ConformalSettings
 from coverslip.learning.settings import LOSSES, PUBLISHED_UNET
@@ -36,7 +36,7 @@ class GradingSettings(StudySettings):
     tiles: TileSettings
 
 
-def check_study(study: str, params: Any) -> None:
+def check_study(study: Study, params: Any) -> None:
     settings = (GradingSettings if study == "grading" else StudySettings).parse(params, study)
     _check_data(study, Path(settings.data))
     for name, method in settings.conformal.chosen.items():
@@ -48,7 +48,7 @@ def check_study(study: str, params: Any) -> None:
         check_model(study, model, ModelSettings.of(study, model, settings.train, settings.models))
 
 
-def _check_data(study: str, folder: Path) -> None:
+def _check_data(study: Study, folder: Path) -> None:
     if folder.resolve() == Stage(study).folder("phantoms").resolve():
         return
     if any(folder.resolve().is_relative_to(rebuilt.resolve()) for rebuilt in REBUILT_BY_DVC):

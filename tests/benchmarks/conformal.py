@@ -1,8 +1,8 @@
 """200 re-splits of 929 calibration and 1,725 test rows: each one's threshold, sets, coverage and mean size."""
 
 import sys
-import time
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 
@@ -10,10 +10,11 @@ import numpy as np
 from mapie.classification import SplitConformalClassifier
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
+from timing import best_in_turn
 
 from coverslip.conformal import METHODS, Rows, audit
 
-PEERS = ["mapie==1.6.0", "torchcp==1.2.1"]
+PEERS = ["torchcp==1.2.1"]
 CALIBRATION, TEST, CLASSES, RESPLITS, ALPHA, REPEATS = 929, 1725, 6, 200, 0.1, 7
 
 
@@ -23,15 +24,8 @@ def measure(scratch: Path) -> Iterator[tuple[str, float, str, float]]:
     labels = generator.multinomial(1, probabilities).argmax(axis=1)
     for name, peer in {"MAPIE": with_mapie, "TorchCP": with_torchcp}.items():
         assert np.allclose(ours(probabilities, labels), peer(probabilities, labels), atol=0.02), name
-        runs = [[seconds(work, probabilities, labels) for work in (ours, peer)] for _ in range(REPEATS)]
-        our_seconds, peer_seconds = np.min(runs, axis=0).tolist()
-        yield f"{RESPLITS} conformal re-splits", our_seconds, name, peer_seconds
-
-
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
+        times = best_in_turn({work: partial(work, probabilities, labels) for work in (ours, peer)}, REPEATS)
+        yield f"{RESPLITS} conformal re-splits", times[ours], name, times[peer]
 
 
 def ours(probabilities, labels):

@@ -26,7 +26,8 @@ from coverslip.slides.mosaic import draw_mosaic
 from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiles import choose_tiles
 
-PEERS = ["pyvips==3.2.0", "pyvips-binary==8.18.7", "tiffslide==3.0.1", "zarr==3.1.6"]
+PEERS = ["pyvips==3.2.0", "pyvips-binary==8.18.7", "tiffslide==3.0.1"]
+PEERS += ["zarr==3.1.6", "donfig==0.8.1.post1", "google-crc32c==1.9.1", "numcodecs==0.16.6"]
 OUTLINES = Path(__file__).parents[3] / "shared/data/grading/outlines"
 STORED_PX, QUALITY, MICRONS = 512, 70, 0.5
 PER_SIDE, TISSUE_GREY, REPEATS = 6, 220, 3

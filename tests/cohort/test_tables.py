@@ -122,3 +122,9 @@ def test_formulas_are_neutralised_and_numbers_are_not():
     assert [text for text, _ in rows] == [*("'" + text for text in formulas), *harmless, "a\n=1"]
     assert {value for _, value in rows} == {"-1.0"}
     assert csv_text(frame[:0]) == "'=name,value\n"
+
+
+@pytest.mark.parametrize("word", ["Total", "MEAN", "Grand total:"])
+def test_a_summary_row_is_never_taken_for_a_case(read, word):
+    with pytest.raises(CoverslipError, match=r"row 3 .* looks like a summary"):
+        read(f"image,label\na.png,0.5\n{word},0.5\n")

@@ -3,9 +3,7 @@
 import hashlib
 import json
 import re
-import runpy
 import socket
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,6 @@ import pytest
 import torch
 
 from coverslip.cohort.cases import Cohort
-from coverslip.commands.main import main
 from coverslip.conformal import CUTS
 from coverslip.core.files import read_json
 from coverslip.deployment import wire
@@ -23,24 +20,20 @@ from coverslip.deployment.keys import CoordinatorKeys
 from coverslip.deployment.terms import Terms
 from coverslip.inference.folder import Model
 from coverslip.inference.outputs import Outputs
-from coverslip.learning.workspace import LIBRARY
 
 pytestmark = pytest.mark.distributed
 
 
 @pytest.fixture(scope="module")
-def simulated(federation):
+def simulated(federation, run_stage):
     """The pipeline's own stages on the pooled folders."""
     steps = [["ingest"], ["blur"], ["split"]]
     steps += [[step, model] for model in ("fedavg", "secure") for step in ("train", "infer", "calibrate")]
     steps += [["evaluate"], ["package", "fedavg"], ["package", "secure"]]
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # as the sites have: Adam magnifies a difference in rounding
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(federation.folder)
-        for step, *model in steps:
-            patch.setattr(sys, "argv", [step, "segmentation", *model])
-            runpy.run_path(str(LIBRARY.parent / f"{step}.py"), run_name="__main__")
+    for step, *model in steps:
+        run_stage(federation.folder, step, "segmentation", *model)
     torch.set_num_threads(threads)
     return federation.folder
 
@@ -123,11 +116,10 @@ def test_each_site_judges_its_own_test_part(federation, simulated, received):
             assert own[method]["verdict"] in ("kept", "broken", "too few patients to tell")
 
 
-def test_the_model_folder_answers_new_cases(federation, received, tmp_path, monkeypatch):
+def test_the_model_folder_answers_new_cases(federation, received, tmp_path, coverslip):
     image = next((federation.folder / "data/south").rglob("bus_*.png"))
     model = federation.folder / "fedavg/coordinator/model"
-    monkeypatch.setattr(sys, "argv", ["coverslip", "predict", str(model), str(image), "--out", str(tmp_path / "out")])
-    main()
+    coverslip("predict", model, image, "--out", tmp_path / "out")
     assert len(pd.read_csv(next((tmp_path / "out").glob("*.csv")))) == 1
 
 

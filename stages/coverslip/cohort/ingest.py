@@ -16,10 +16,11 @@ from coverslip.cohort.images import find_images
 from coverslip.cohort.labels import class_indices, grade_problems, numeric_classes, score_problems
 from coverslip.cohort.layouts import Entry, Listing, find_layout, recognise, subfolders
 from coverslip.cohort.matching import match, within
-from coverslip.cohort.settings import IngestSettings, Task
+from coverslip.cohort.settings import IngestSettings
 from coverslip.cohort.tables import to_number
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import each
+from coverslip.core.stage import Study
 
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "site", "source", "split", "unit", "sha256"),
@@ -40,7 +41,7 @@ class Case:
         return within(self.entry.source, self.entry.patient) if self.entry.patient else self.entry.name
 
 
-def ingest(folder: Path, task: Task, settings: IngestSettings) -> Cohort:
+def ingest(folder: Path, task: Study, settings: IngestSettings) -> Cohort:
     """The cohort in `folder`. For segmentation each sub-folder is a site, unless `folder` itself is one."""
     _require_folder(folder)
     if task != "segmentation":
@@ -61,7 +62,7 @@ def _require_folder(folder: Path) -> None:
         raise CoverslipError(f"{folder}: no such folder")
 
 
-def _ingest(folder: Path, sources: dict[str, Path], task: Task, settings: IngestSettings) -> Cohort:
+def _ingest(folder: Path, sources: dict[str, Path], task: Study, settings: IngestSettings) -> Cohort:
     listings, entries, faults = _survey(folder, sources, task, settings)
     classes = settings.classes or next((listing.classes for listing in listings.values()), None)
     _check_labels(entries, task, classes)
@@ -97,7 +98,7 @@ def _ingest(folder: Path, sources: dict[str, Path], task: Task, settings: Ingest
 
 
 def _survey(
-    folder: Path, sources: dict[str, Path], task: Task, settings: IngestSettings
+    folder: Path, sources: dict[str, Path], task: Study, settings: IngestSettings
 ) -> tuple[dict[str, Listing], list[Entry], list[str]]:
     """Each source's layout; every entry, by name; and why any source could not be read at all."""
     listings, entries, faults = {}, [], []
@@ -118,7 +119,7 @@ def _survey(
     return listings, sorted(entries, key=lambda entry: entry.name), faults
 
 
-def _check_labels(entries: list[Entry], task: Task, classes: list[str] | None) -> None:
+def _check_labels(entries: list[Entry], task: Study, classes: list[str] | None) -> None:
     for entry in entries:
         if entry.origin and task != "segmentation":
             entry.problems += grade_problems(entry.label, classes) if task == "grading" else score_problems(entry.label)

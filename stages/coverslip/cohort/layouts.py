@@ -10,9 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from coverslip.cohort.images import find_images, is_hidden
-from coverslip.cohort.settings import IngestSettings, Task
+from coverslip.cohort.settings import IngestSettings
 from coverslip.cohort.tables import read_table
 from coverslip.core.errors import CoverslipError
+from coverslip.core.stage import Study
 
 NO_IDS = "the image with its near-duplicates"
 SPLITS = {
@@ -56,9 +57,9 @@ class Listing:
     classes: list[str] | None = None  # where the layout fixes them
 
 
-def recognise(folder: Path, task: Task, settings: IngestSettings) -> Listing | None:
+def recognise(folder: Path, task: Study, settings: IngestSettings) -> Listing | None:
     """The cases of the layout whose top is `folder`, if there is one."""
-    layouts: dict[Task, list[Callable[[Path], Listing | None]]] = {
+    layouts: dict[Study, list[Callable[[Path], Listing | None]]] = {
         "grading": [partial(_cases_csv, answer="label"), _panda],
         "cellularity": [partial(_cases_csv, answer="label"), partial(_breastpathq, unit=settings.unit)],
         "segmentation": [partial(_cases_csv, answer="mask"), _bus_bra, _breast_table, _paired, _breast_files, _busi],
@@ -66,7 +67,7 @@ def recognise(folder: Path, task: Task, settings: IngestSettings) -> Listing | N
     return next(filter(None, (layout(folder) for layout in layouts[task])), None)
 
 
-def find_layout(folder: Path, task: Task, settings: IngestSettings) -> Listing:
+def find_layout(folder: Path, task: Study, settings: IngestSettings) -> Listing:
     """The layout of `folder` or of its one sub-folder that has one, since archives unpack into a folder."""
     if listing := recognise(folder, task, settings):
         return listing

@@ -6,12 +6,8 @@ from pydantic import Field
 
 from coverslip.core.settings import Settings
 
-Task = Literal["grading", "cellularity", "segmentation"]
-
 
 class IngestSettings(Settings):
     leave_out_bad: bool = False  # go on without the cases that have a problem, and list them in the report
     unit: Literal["patient", "slide", "image"] = "patient"  # what stays on one side of a split
-    classes: list[str] | None = Field(
-        default=None, min_length=2
-    )  # the grades in order; needed where they are not numbers
+    classes: list[str] | None = Field(default=None, min_length=2)  # the grades in order, where they are not numbers

@@ -26,6 +26,7 @@ HEADER_WITHIN = 100  # rows
 SEPARATORS = "\t,;|"  # a lone column gets the first, so its cells may hold the others
 
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
 FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 
 Row = list[str]
@@ -185,6 +186,8 @@ def _table(path: Path, rows: Iterator[Row], start: int, padded: bool) -> Table:
             problems.append(f"row {number} has {len(cells)} cells where the header has {width}")
         elif cells[:width] == header:
             problems.append(f"row {number} repeats the header")
+        elif SUMMARY.fullmatch(first := next(filter(None, cells))):
+            problems.append(f"row {number} ({first!r}) looks like a summary of the others; delete it")
         else:
             body[number] = (*cells[:width], *[""] * (width - len(cells)))
     if problems:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,10 +18,14 @@ from coverslip.core.errors import CoverslipError
 def whole(path: Path) -> Iterator[Path]:
     """A draft path for a file or folder, moved to `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".draft-", dir=path.parent) as drafts:
+    prefix = f".draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
+    with TemporaryDirectory(prefix=prefix, dir=path.parent) as drafts:
         draft = Path(drafts, path.name)
         yield draft
         draft.replace(path)
+    if path.is_dir():  # a killed run's draft of a folder can be large, and hold patients' images
+        for abandoned in path.parent.glob(f"{prefix}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
 
 
 def require_vacant(folder: Path) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ruamel.yaml import YAML, YAMLError
 
 from coverslip.core.errors import CoverslipError, plain_errors
 
-STUDIES = ("grading", "cellularity", "segmentation")
+Study = Literal["grading", "cellularity", "segmentation"]
 PARAMS = Path("params.yaml")
 GENERATED = Path("data/generated")
 
@@ -26,7 +26,7 @@ def read_params(path: Path = PARAMS) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Stage:
-    study: str
+    study: Study
     model: str = ""
 
     @cached_property
@@ -52,7 +52,7 @@ class Stage:
 
 def run(main: Callable[[Stage], None]) -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("study", choices=get_args(Study))
     parser.add_argument("model", nargs="?", default="")
     with plain_errors():
         main(Stage(**vars(parser.parse_args())))

@@ -69,7 +69,7 @@ class Rules:
 
     def combine(self, contributions: Iterable[Contribution], noise_key: bytes) -> tuple[np.ndarray, dict[str, float]]:
         """The server's side: the mean update, and the next round's estimates. Only RFA keeps the updates."""
-        total = np.zeros(sum(self.lengths), np.uint32 if self.settings.secure_sum else np.float32)
+        total: np.ndarray = np.zeros(sum(self.lengths), np.uint32 if self.settings.secure_sum else np.float32)
         counts = dict.fromkeys(self.estimates, 0.0)
         weights, kept = [], []
         for contribution in contributions:

@@ -17,7 +17,7 @@ from coverslip.learning.preparation import prepare_image
 Tag = TypeVar("Tag")
 
 TAPS, TAP_WIDTH = 5, 64  # an embedding is this many channels from each of this many layers
-FLIPS = {"none": [], "horizontal": [(2,)], "both": [(1,), (2,), (1, 2)]}  # axes of [batch, H, W]
+FLIPS: dict[str, list[list[int]]] = {"none": [], "horizontal": [[2]], "both": [[1], [2], [1, 2]]}  # of [batch, H, W]
 
 
 class Runner:

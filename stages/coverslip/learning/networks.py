@@ -24,7 +24,7 @@ class Scorer(nn.Module):
         layers: list[nn.Module] = []
         for inputs, outputs in pairwise(widths[:-1]):
             layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(dropout)]
-        last = nn.Linear(*widths[-2:])
+        last = nn.Linear(widths[-2], widths[-1])
         nn.init.normal_(last.weight, std=1e-3)  # large first errors would tear up the pretrained features
         self.head = nn.Sequential(*layers or [nn.Dropout(dropout)], last)
 
@@ -58,7 +58,7 @@ class Network(nn.Module):
             values = 255 * torch.tensor(colours, dtype=torch.float32)
             self.register_buffer(name, values.mean() if settings.image.grey else values, persistent=False)
         self.body = self._body(blueprint, pretrained, code)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def untrained(cls, task: str, classes: int, settings: TrainSettings) -> Self:

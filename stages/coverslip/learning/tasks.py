@@ -11,8 +11,6 @@ from coverslip.learning.settings import TrainSettings
 
 Raw = dict[str, Tensor]
 
-PRESENCE_WEIGHT = 0.3
-
 
 class Task(ABC):
     metric: str  # chooses the best epoch
@@ -133,7 +131,7 @@ class Segmentation(Task):
             # A hinge stops pushing once it is right. Under cross-entropy, a site whose every image has a lesion
             # pushes for ever, and a federation never learns to say "none".
             sign = 2 * targets.amax((1, 2)) - 1
-            losses = losses + PRESENCE_WEIGHT * F.relu(1 - sign * raw["presence"])
+            losses = losses + F.relu(1 - sign * raw["presence"])
         return losses
 
     def _mask_losses(self, logits: Tensor, targets: Tensor) -> Tensor:

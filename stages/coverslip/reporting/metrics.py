@@ -59,7 +59,7 @@ def _mask_terms(outputs: Outputs, cases: pd.DataFrame, cuts: dict[str, np.ndarra
 
 
 def mask_terms(mask: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    hit, drawn, real = (np.count_nonzero(pixels) for pixels in (mask & truth, mask, truth))
+    hit, drawn, real = (int(np.count_nonzero(pixels)) for pixels in (mask & truth, mask, truth))
     return {
         "cases": 1,
         "with_lesion": real > 0,

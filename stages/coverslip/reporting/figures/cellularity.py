@@ -30,7 +30,7 @@ def of_model(model: ModelResults) -> Iterator[Drawn]:
 def predicted_against_true(model: ModelResults) -> Drawn:
     test = model.test
     figure, (histogram, scatter) = panels(2, height=3.2)
-    histogram.hist([test["label"], test["prediction"]], np.linspace(0, 1, 11), label=["true", "predicted"])
+    histogram.hist([test["label"], test["prediction"]], bins=10, range=(0, 1), label=["true", "predicted"])
     histogram.set(xlabel="cellularity", ylabel="patches")
     histogram.legend()
     scatter.plot([0, 1], [0, 1], color=GREY, linestyle="--")

@@ -1,0 +1,82 @@
+"""A simulated round with no training in it: 3 clients and the published U-Net's 31 million parameters."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+from timing import best_in_turn
+
+import coverslip.deployment  # noqa: F401  # switches off Flower's telemetry
+from coverslip.federation.client import Client
+from coverslip.federation.learner import NetworkLearner, flat_weights, tensor_lengths
+from coverslip.federation.rounds import Coordinator
+from coverslip.federation.settings import FederationSettings
+from coverslip.federation.simulation import in_process
+from coverslip.learning.networks import Network
+from coverslip.learning.progress import Progress
+from small_runs import small
+
+EXAMPLES, REPEATS = (624, 130, 450), 7
+SETTINGS = small(epochs=1, network={"name": "unet"})
+
+
+def ours(network, start, learners):
+    plain = FederationSettings()
+    clients = [Client(str(index), learner, plain, 0) for index, learner in enumerate(learners)]
+    loop = Coordinator(in_process(clients), plain, tensor_lengths(network), lambda _: {"val_dice": 0}, b"")
+    loop.run(start, Progress(SETTINGS, "dice"))
+
+
+def bare_numpy(parameters, updates):
+    mean = np.zeros_like(parameters)
+    for update, examples in zip(updates, EXAMPLES, strict=True):
+        mean += examples / sum(EXAMPLES) * update
+    return parameters + mean
+
+
+def with_flower(network):
+    """As its PyTorch examples do it: each client loads the weights to train and to validate, and returns its own."""
+    from flwr.app import ArrayRecord, MetricRecord, RecordDict
+    from flwr.serverapp.strategy.strategy_utils import aggregate_arrayrecords
+
+    start = ArrayRecord(network.state_dict())
+
+    def one_round():
+        replies = []
+        for examples in EXAMPLES:
+            network.load_state_dict(start.to_torch_state_dict())
+            replies.append(
+                RecordDict({"arrays": ArrayRecord(network.state_dict()), "count": MetricRecord({"n": examples})})
+            )
+        mean = aggregate_arrayrecords(replies, "n")
+        for _ in EXAMPLES:
+            network.load_state_dict(mean.to_torch_state_dict())
+
+    return one_round
+
+
+def measure(scratch):
+    network = Network.untrained("segmentation", 0, SETTINGS)
+    start = flat_weights(network)
+    updates = [start["parameters"] * factor for factor in (0.1, 0.2, 0.3)]
+    idle = {"validate": lambda _: np.ones(2)}
+    ready_made = [
+        SimpleNamespace(examples=examples, train=lambda *_, update=update: (update, 0), **idle)
+        for update, examples in zip(updates, EXAMPLES, strict=True)
+    ]
+    trainer = SimpleNamespace(
+        network=network, repeats=np.ones(1000), train_epoch=lambda *_: 0, fresh_optimizer=dict, **idle
+    )
+    through_network = [NetworkLearner(trainer, np.arange(examples), np.arange(1)) for examples in EXAMPLES]
+    times = best_in_turn(
+        {
+            "rules": partial(ours, network, start, ready_made),
+            "whole": partial(ours, network, start, through_network),
+            "numpy": partial(bare_numpy, start["parameters"], updates),
+            "flower": with_flower(network),
+        },
+        REPEATS,
+    )
+    yield "a round's loop, checks and mean", times["rules"], "a bare NumPy weighted sum", times["numpy"]
+    for yardstick, name in (("a bare NumPy weighted sum", "numpy"), ("Flower, in one process", "flower")):
+        yield "that, with weights in and out of the network", times["whole"], yardstick, times[name]

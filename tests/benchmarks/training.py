@@ -1,0 +1,66 @@
+"""The default networks: a whole epoch against bare steps, and a federated round against a central epoch."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from timing import best_in_turn
+
+from coverslip.core.settings import merged
+from coverslip.core.stage import read_params
+from coverslip.federation.settings import ModelSettings
+from coverslip.learning.batches import Order
+from coverslip.learning.networks import Network
+from coverslip.learning.trainer import Trainer
+from coverslip.training import PREPARED, train
+from project import DEFAULT_MODELS, ROOT
+from small_runs import prepared_cases
+
+PARAMS = read_params(ROOT / "params.yaml")
+STEPS, IMAGES, REPEATS = 12, 1505, 3
+
+
+def settings_of(study, model, **changes):
+    return ModelSettings.of(study, model, merged(PARAMS[study]["train"], changes), PARAMS[study]["models"])
+
+
+def bare_steps(trainer, optimizer, images, targets):
+    """On one batch that already lies on the device."""
+    for _ in range(STEPS):
+        with torch.autocast(trainer.device.type, trainer.precision, enabled=trainer.precision != torch.float32):
+            raw = trainer.network(images)
+        optimizer.zero_grad()
+        loss = trainer.task.losses(raw, targets).mean()
+        loss.backward()
+        optimizer.step()
+    loss.item()  # waits for a GPU
+
+
+def throughput(study, model, folder):
+    settings = settings_of(study, model)
+    rows = np.arange(STEPS * settings.batch)
+    cases = prepared_cases(folder, settings, study, len(rows)).assign(repeats=1.0)
+    trainer = Trainer(Network.untrained(study, 6, settings), cases, folder / PREPARED)
+    optimizer, (batch,) = trainer.fresh_optimizer(), trainer.feed([Order(rows[: settings.batch], None)])
+    works = {
+        "ours": partial(trainer.train_epoch, rows, 0, optimizer),
+        "bare": partial(bare_steps, trainer, optimizer, *batch),
+    }
+    times = best_in_turn(works, REPEATS)
+    return f"{study}: {STEPS} steps, loaded and augmented", times["ours"], "the bare steps", times["bare"]
+
+
+def one_epoch(model, cases, folder):
+    settings = settings_of("segmentation", model, epochs=1, checkpoint_seconds=3600)
+    return partial(train, Network.untrained("segmentation", 0, settings), cases, settings, folder)
+
+
+def measure(scratch):
+    for study, model in DEFAULT_MODELS:
+        yield throughput(study, model, scratch / study)
+    cases = prepared_cases(scratch, settings_of("segmentation", "central"), count=IMAGES, sites=("a", "b", "c"))
+    models = [name for name, model in PARAMS["segmentation"]["models"].items() if "sites" not in model]
+    times = best_in_turn({model: one_epoch(model, cases, scratch) for model in models}, repeats=2)
+    central = times.pop("central")
+    for model, seconds in times.items():
+        yield f"a round of {model} on {IMAGES:,} images", seconds, "a central epoch", central

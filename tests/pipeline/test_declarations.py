@@ -1,0 +1,136 @@
+"""What dvc.yaml, params.yaml and pyproject.toml declare, held against what the code does."""
+
+import ast
+import configparser
+import re
+import sys
+import tomllib
+from functools import cache
+from importlib.metadata import packages_distributions
+
+import pytest
+
+from coverslip.core.settings import merged
+from coverslip.core.stage import read_params
+from project import ROOT
+
+LIBRARY = ROOT / "stages/coverslip"
+STAGES = {name: stage.get("do", stage) for name, stage in read_params(ROOT / "dvc.yaml")["stages"].items()}
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+every_stage = pytest.mark.parametrize("name", STAGES)
+
+
+def script_of(name):
+    return ROOT / STAGES[name]["cmd"].split()[1]
+
+
+@cache
+def imported_names(file):
+    names = set()
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    return names
+
+
+def library_files(name):
+    """The files that importing this dotted name runs, less the packages' docstrings."""
+    paths = [ROOT.joinpath("stages", *name.split(".")[:depth]) for depth in range(1, name.count(".") + 2)]
+    files = [file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()]
+    return {file for file in files if LIBRARY in file.parents and len(ast.parse(file.read_text()).body) > 1}
+
+
+@cache
+def code_behind(script):
+    found, waiting = set(), {script}
+    while waiting:
+        found |= waiting
+        waiting = {file for each in waiting for name in imported_names(each) for file in library_files(name)} - found
+    return found
+
+
+def packages_behind(files):
+    return {name.partition(".")[0] for file in files for name in imported_names(file)}
+
+
+def keys_of(params):
+    return [name for key, value in params.items() for name in (key, *(keys_of(value) if type(value) is dict else ()))]
+
+
+@every_stage
+def test_a_stage_declares_the_code_that_it_imports_and_no_other(name):
+    deps = [ROOT / dep.replace("${lib}", "stages/coverslip") for dep in STAGES[name]["deps"]]
+    declared, imported = [dep for dep in deps if dep.is_relative_to(ROOT / "stages")], code_behind(script_of(name))
+    assert not [file for file in imported if not any(map(file.is_relative_to, declared))]
+    assert not [dep for dep in declared if not any(file.is_relative_to(dep) for file in imported)]
+
+
+@every_stage
+def test_a_stage_declares_the_parameters_that_it_reads(name):
+    text, study = script_of(name).read_text(), name.partition("_")[0]
+    read = {f"{study}.{key}" for key in re.findall(r'stage\.params\["(\w+)"\]', text)}
+    whole_section = {study} if re.search(r"stage\.params(?!\[)", text) else set()
+    assert {".".join(key.split(".")[:2]) for key in STAGES[name].get("params", [])} == read | whole_section
+    assert not [
+        file for file in code_behind(script_of(name)) if LIBRARY in file.parents and ".params[" in file.read_text()
+    ]
+
+
+@every_stage
+def test_only_train_and_infer_import_torch(name):
+    assert ("torch" in packages_behind(code_behind(script_of(name)))) == (script_of(name).stem in ("train", "infer"))
+
+
+@every_stage
+def test_a_stage_writes_only_where_dvc_may_delete_and_keeps_nothing_stale(name):
+    stage = STAGES[name]
+    assert all(re.match("data/generated/|models/|reports/", out) for out in stage.get("outs", []))  # so none persists
+    assert "frozen" not in stage
+    assert "$" not in stage["cmd"].replace("${item}", "")
+
+
+def test_no_parameter_has_a_name_that_the_run_cache_ignores():
+    keys = [key for file in [ROOT / "params.yaml", *ROOT.glob("presets/*")] for key in keys_of(read_params(file))]
+    fields = [
+        node.target.id
+        for file in [*LIBRARY.rglob("*settings.py"), LIBRARY / "checks.py", LIBRARY / "conformal/methods.py"]
+        for node in ast.walk(ast.parse(file.read_text()))
+        if isinstance(node, ast.AnnAssign)
+    ]
+    assert {"pixels", "alpha"} <= set(keys) & set(fields)
+    assert not {"size", "nfiles"} & {*keys, *fields}
+
+
+def test_params_are_the_laptop_preset():
+    params = read_params(ROOT / "params.yaml")
+    assert merged(params, read_params(ROOT / "presets/laptop.yaml")) == params
+
+
+def test_conformal_knows_only_numpy():
+    files = code_behind(LIBRARY / "conformal/__init__.py")
+    assert packages_behind(files) - sys.stdlib_module_names <= {"coverslip", "numpy", "scipy"}
+    assert {file for file in files if file.parent.name != "conformal"} == {LIBRARY / "core/errors.py"}
+
+
+def test_dvc_calls_nobody():
+    config = configparser.ConfigParser()
+    config.read(ROOT / ".dvc/config")
+    assert (config.getboolean("core", "analytics"), config.getboolean("core", "check_update")) == (False, False)
+
+
+def test_the_wheel_takes_every_script_and_preset_and_only_single_files():
+    shipped = {ROOT / name for name in PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]}
+    assert {*ROOT.glob("stages/*.py"), *ROOT.glob("presets/*.yaml")} <= shipped
+    assert all(file.is_file() for file in shipped)
+
+
+def test_every_imported_library_is_a_dependency():
+    def normal(name):
+        return re.match(r"[\w.-]+", name)[0].lower().replace("_", "-").replace(".", "-")
+
+    files = [file for file in ROOT.glob("stages/**/*.py") if file.parent.name != "deployment"]  # Flower brings those
+    declared, providers = set(map(normal, PROJECT["project"]["dependencies"])), packages_distributions()
+    imported = packages_behind(files) - sys.stdlib_module_names - {"coverslip"}
+    assert not [name for name in imported if not declared & set(map(normal, providers[name]))]

@@ -1,0 +1,54 @@
+"""Training runs on a few random images, which take a fraction of a second."""
+
+import numpy as np
+import pandas as pd
+
+from coverslip.core.arrays import record_writer
+from coverslip.core.settings import merged
+from coverslip.federation.settings import ModelSettings
+from coverslip.learning.networks import Network
+from coverslip.training import PREPARED, train
+
+SMALL = {
+    "epochs": 3,
+    "batch": 4,
+    "keep": "last",
+    "device": "cpu",
+    "precision": "float32",
+    "checkpoint_seconds": 0,
+    "network": {"name": "test_resnet", "pretrained": False, "freeze_batchnorm": True},
+    "image": {"pixels": 32, "grey": True},
+    "loss": {"name": "dice"},
+    "optimizer": {"lr": 0.003},
+    "augment": {"flip": "horizontal", "shift": 0.1},
+}
+
+
+def small(**changes):
+    return ModelSettings.parse(merged(SMALL, changes), "train")
+
+
+def prepared_cases(folder, settings, task="segmentation", count=24, sites=("only",)):
+    """Noise with a bright square. Every fourth case validates."""
+    random, side = np.random.default_rng(0), settings.image.pixels
+    with record_writer(folder / PREPARED, count) as write:
+        for _ in range(count):
+            image = random.integers(100, size=(side, side, 1 if settings.image.grey else 3), dtype=np.uint8)
+            mask, (top, left) = np.zeros((side, side), np.uint8), random.integers(side - 12, size=2)
+            mask[top : top + 12, left : left + 12] = 1
+            image[mask > 0] += 150
+            write({"image": image, "target": mask if task == "segmentation" else np.array(top % 2, "f4")})
+    rows = np.arange(count)
+    part, site = np.where(rows % 4 == 3, "validation", "train"), np.resize(sites, count)
+    return pd.DataFrame({"part": part, "site": site, "unit": rows.astype(str), "repeats": 1.0 * (part == "train")})
+
+
+def trained(folder, settings, task="segmentation", **cohort):
+    """The weights and the curves."""
+    cases, network = prepared_cases(folder, settings, task, **cohort), Network.untrained(task, 6, settings)
+    history = train(network, cases, settings, folder)
+    return network.weights(), history
+
+
+def distance(first, second):
+    return max(np.abs(first[name] - second[name]).max() for name in first)
