@@ -43,9 +43,8 @@ def _flat(tensors: Iterable[torch.Tensor]) -> np.ndarray:
 def _pieces(tensors: list[torch.Tensor], vector: np.ndarray) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """Each tensor beside its view of the vector, laid out as it is in memory so that a copy need not reorder."""
     pieces = torch.from_numpy(vector).split([tensor.numel() for tensor in tensors]) if tensors else ()
-    return (
-        (tensor, piece.as_strided(tensor.shape, tensor.stride())) for tensor, piece in zip(tensors, pieces, strict=True)
-    )
+    for tensor, piece in zip(tensors, pieces, strict=True):
+        yield tensor, piece.as_strided(tensor.shape, tensor.stride())
 
 
 @dataclass(frozen=True)
