@@ -43,18 +43,18 @@ cellularity:
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
   train:
-    epochs: 14
+    epochs: 18
     batch: 16
-    keep: best
+    keep: last
     average_flips: true
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
-    image: {pixels: 128}
-    loss: {name: l1}
+    image: {pixels: 192}
+    loss: {name: l1, quantiles: [0.1, 0.9]}
     optimizer: {name: adamw, lr: 0.0003, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 1}
     augment: {flip: both, quarter_turns: true, stain: 0.2, brightness: 0.1, contrast: 0.1, chance: 0.7}
   conformal:
-    run: [scaled, icp, cqr, mondrian_site, mondrian_blur]
+    run: [binomial, icp, cqr, mondrian_site, mondrian_blur]
     methods: {}
 
 segmentation:

@@ -43,6 +43,7 @@ cellularity:
     epochs: 1000
     batch: 16
     patience: 200
+    keep: best
     average_flips: false
     network: {freeze_batchnorm: false, head: [512, 128], dropout: 0.4}
     image: {pixels: 380}

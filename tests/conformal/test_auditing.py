@@ -13,7 +13,7 @@ from coverslip.conformal.verdict import holm
 from coverslip.core.errors import CoverslipError
 
 ICP = {"icp": METHODS["icp"]}
-INTERVALS = {name: METHODS[name] for name in ("icp", "cqr", "scaled")}
+INTERVALS = {name: METHODS[name] for name in ("icp", "cqr")}
 OTHERS = [Method("ordinal", "class"), Method("icp", "blur", percentile=True, pool_small_groups=True)]
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from conformal.simulated import errors, grades, lesions, patient_ids, values
+from conformal.simulated import errors, grades, lesions, patient_ids, shares, values
 from coverslip.conformal import METHODS, Method, Rows, audit, calibrate, label_scores
+from coverslip.core.errors import CoverslipError
 
 
 def over_resplits(rows, method, calibrating=19, alpha=0.1, resplits=1500):
@@ -33,7 +34,7 @@ def test_inclusive_aps_covers_exactly_by_its_score_and_its_sets_hold_one_label_m
     assert over_resplits(rows, method)["coverage"] > 0.92
 
 
-@pytest.mark.parametrize("score", ["icp", "cqr", "cqr_floored", "scaled"])
+@pytest.mark.parametrize("score", ["icp", "cqr", "cqr_floored"])
 def test_intervals_cover_exactly(score):
     found = over_resplits(values(np.random.default_rng(0), 300), Method(score))
     assert found["coverage"] == pytest.approx(0.9, abs=0.008)
@@ -43,10 +44,16 @@ def test_the_published_percentile_falls_short():
     assert over_resplits(values(np.random.default_rng(0), 300), Method("icp", percentile=True))["coverage"] < 0.87
 
 
-def test_scaling_by_difficulty_narrows_intervals():
-    rows = values(np.random.default_rng(0), 1000)
-    plain, scaled = (over_resplits(rows, METHODS[name], 500, resplits=20)["size"] for name in ("icp", "scaled"))
-    assert scaled < 0.95 * plain
+def test_binomial_intervals_cover_exactly_and_are_narrower_on_shares():
+    rows = shares(np.random.default_rng(0), 1000)
+    assert over_resplits(rows[:300], METHODS["binomial"])["coverage"] == pytest.approx(0.9, abs=0.008)
+    plain, binomial = (over_resplits(rows, METHODS[name], 500, resplits=20)["size"] for name in ("icp", "binomial"))
+    assert binomial < 0.95 * plain
+
+
+def test_binomial_refuses_what_is_not_known_to_be_a_share():
+    with pytest.raises(CoverslipError, match="range 0 to 1"):
+        calibrate(values(np.random.default_rng(0), 20), METHODS["binomial"])
 
 
 @pytest.mark.parametrize("name", ["mondrian_site", "mondrian_blur"])

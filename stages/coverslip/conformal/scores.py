@@ -8,7 +8,7 @@ import numpy as np
 from coverslip.conformal.methods import Method, Score
 from coverslip.conformal.rows import Rows
 
-DIFFICULTY_FLOOR = 0.01  # in the label's units: quantiles that coincide must not divide by zero
+LEAST_SCALE = 0.05  # a prediction of exactly 0 or 1 can be wrong too
 
 
 def icp(probabilities: np.ndarray) -> np.ndarray:
@@ -70,9 +70,10 @@ class Band(NamedTuple):
     def of(cls, rows: Rows, score: Score) -> "Band":
         if score == "icp":
             return cls(rows.point, rows.point)
+        if score == "binomial":  # a share varies most at a half, and least at its ends
+            share = rows.point.clip(0, 1)
+            return cls(share, share, scale=np.sqrt(share * (1 - share)) + LEAST_SCALE)
         low, high = np.sort([rows.quantile_low, rows.quantile_high], axis=0)
-        if score == "scaled":
-            return cls(rows.point, rows.point, scale=high - low + DIFFICULTY_FLOOR)
         return cls(low, high, floor=0 if score == "cqr_floored" else -np.inf)
 
     def scores(self, values: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from coverslip.learning.settings import TrainSettings
 
 Raw = dict[str, Tensor]
+PRESENCE_WEIGHT = 0.3  # at 1, it costs a federation about 0.01 of Dice
 
 
 class Task(ABC):
@@ -131,7 +132,7 @@ class Segmentation(Task):
             # A hinge stops pushing once it is right. Under cross-entropy, a site whose every image has a lesion
             # pushes for ever, and a federation never learns to say "none".
             sign = 2 * targets.amax((1, 2)) - 1
-            losses = losses + F.relu(1 - sign * raw["presence"])
+            losses = losses + PRESENCE_WEIGHT * F.relu(1 - sign * raw["presence"])
         return losses
 
     def _mask_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
