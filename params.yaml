@@ -1,7 +1,7 @@
 # Every parameter is described in docs/parameters.md. `coverslip preset NAME` switches the whole recipe.
 grading:
   data: data/generated/grading/phantoms  # your cohort's folder: PANDA's layout, or one with a cases.csv
-  phantoms: {patients: 400, seed: 0}
+  phantoms: {patients: 600, seed: 0}
   ingest:
     leave_out_bad: false  # go on without the cases that have a problem, and list them
     classes: null  # the grades in order, where they are not numbers
@@ -111,7 +111,7 @@ segmentation:
     private: {keep: last, federation: {privacy: {noise: 0.1, delta: 1.0e-05}}}
   train:
     seed: 0
-    epochs: 16  # rounds, in a federation
+    epochs: 32  # rounds, in a federation
     batch: 16
     keep: best
     average_flips: true

@@ -82,7 +82,7 @@ segmentation:
     secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
     private: {keep: last, federation: {privacy: {noise: 0.1, delta: 1.0e-05}}}
   train:
-    epochs: 16
+    epochs: 32
     batch: 16
     keep: best
     average_flips: true
