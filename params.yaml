@@ -77,7 +77,7 @@ cellularity:
   conformal:
     alpha: 0.1
     delta: null
-    run: [binomial, icp, cqr, mondrian_site, mondrian_blur]
+    run: [icp, cqr, mondrian_site, mondrian_blur]
     methods: {}
 
 segmentation:

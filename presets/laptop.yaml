@@ -54,7 +54,7 @@ cellularity:
     schedule: {name: cosine, warmup: 1}
     augment: {flip: both, quarter_turns: true, stain: 0.2, brightness: 0.1, contrast: 0.1, chance: 0.7}
   conformal:
-    run: [binomial, icp, cqr, mondrian_site, mondrian_blur]
+    run: [icp, cqr, mondrian_site, mondrian_blur]
     methods: {}
 
 segmentation:

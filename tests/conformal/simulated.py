@@ -19,12 +19,6 @@ def values(generator, count, noise=1.0, **fields):
     )
 
 
-def shares(generator, count):
-    """Labels from 0 to 1 that scatter most around a prediction of a half."""
-    guess = generator.beta(0.4, 0.8, count).clip(0.01, 0.99)
-    return Rows(prediction=guess, labels=generator.beta(20 * guess, 20 * (1 - guess)), limits=(0, 1))
-
-
 def errors(residuals, **fields):
     """Rows whose ICP scores are exactly `residuals`."""
     return Rows(prediction=np.zeros(len(residuals)), labels=residuals, **fields)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
-from conformal.simulated import errors, grades, lesions, shares, values
+from conformal.simulated import errors, grades, lesions, values
 from coverslip.conformal import METHODS, Calibration, Method, Rows, calibrate, label_scores
 from coverslip.conformal.methods import SET_SCORES
 from coverslip.core.errors import CoverslipError
@@ -68,12 +68,6 @@ def test_a_score_that_ties_with_the_threshold_is_covered(score, guess, spread, t
     guess, spread, truth = (np.full(9, hundredths / 100) for hundredths in (guess, spread, truth))
     rows = Rows(prediction=guess, quantile_low=guess - spread, quantile_high=guess + 2 * spread, labels=truth)
     assert calibrate(rows, Method(score)).predict(rows, 0.1).covered(rows).all()
-
-
-@given(st.integers(-20, 120), st.integers(0, 100))
-def test_a_binomial_tie_is_covered_even_for_a_prediction_out_of_range(guess, truth):
-    rows = Rows(prediction=np.full(9, guess / 100), labels=np.full(9, truth / 100), limits=(0, 1))
-    assert calibrate(rows, METHODS["binomial"]).predict(rows, 0.1).covered(rows).all()
 
 
 def test_a_class_absent_from_calibration_is_in_every_set_with_the_reason():
@@ -142,7 +136,7 @@ def test_a_calibration_survives_json_and_names_nobody(name):
     groups = {"site": np.arange(80) % 2, "blur": np.arange(80) > 3}
     fields = {"groups": groups, "patients": [f"Jane {row // 2}" for row in range(80)]}
     kinds = [grades(generator, 80, **fields), values(generator, 80, **fields), lesions(generator.random(80), **fields)]
-    rows = next(filter(METHODS[name].fits, [*kinds, shares(generator, 80)]))
+    rows = next(filter(METHODS[name].fits, kinds))
     calibration = calibrate(rows, METHODS[name])
     saved = json.dumps(calibration.to_dict(), allow_nan=False)
     loaded = Calibration.from_dict(json.loads(saved))

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from conformal.simulated import errors, grades, lesions, patient_ids, shares, values
+from conformal.simulated import errors, grades, lesions, patient_ids, values
 from coverslip.conformal import METHODS, Method, Rows, audit, calibrate, label_scores
-from coverslip.core.errors import CoverslipError
 
 
 def over_resplits(rows, method, calibrating=19, alpha=0.1, resplits=1500):
@@ -42,18 +41,6 @@ def test_intervals_cover_exactly(score):
 
 def test_the_published_percentile_falls_short():
     assert over_resplits(values(np.random.default_rng(0), 300), Method("icp", percentile=True))["coverage"] < 0.87
-
-
-def test_binomial_intervals_cover_exactly_and_are_narrower_on_shares():
-    rows = shares(np.random.default_rng(0), 1000)
-    assert over_resplits(rows[:300], METHODS["binomial"])["coverage"] == pytest.approx(0.9, abs=0.008)
-    plain, binomial = (over_resplits(rows, METHODS[name], 500, resplits=20)["size"] for name in ("icp", "binomial"))
-    assert binomial < 0.95 * plain
-
-
-def test_binomial_refuses_what_is_not_known_to_be_a_share():
-    with pytest.raises(CoverslipError, match="range 0 to 1"):
-        calibrate(values(np.random.default_rng(0), 20), METHODS["binomial"])
 
 
 @pytest.mark.parametrize("name", ["mondrian_site", "mondrian_blur"])

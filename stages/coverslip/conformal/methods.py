@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from coverslip.conformal.rows import BY_CLASS, Rows
 from coverslip.core.errors import CoverslipError
 
-Score = Literal["icp", "aps", "aps_randomised", "aps_inclusive", "ordinal", "cqr", "cqr_floored", "binomial", "risk"]
+Score = Literal["icp", "aps", "aps_randomised", "aps_inclusive", "ordinal", "cqr", "cqr_floored", "risk"]
 
 NEEDS: dict[Score, str] = {
     "icp": "class probabilities, a prediction or quantiles",
@@ -16,11 +16,10 @@ NEEDS: dict[Score, str] = {
     "ordinal": "class probabilities",
     "cqr": "quantiles",
     "cqr_floored": "quantiles",
-    "binomial": "a prediction with the range 0 to 1",
     "risk": "mask curves",
 }
 SET_SCORES = ("icp", "aps", "aps_randomised", "aps_inclusive", "ordinal")
-INTERVAL_SCORES = ("icp", "cqr", "cqr_floored", "binomial")
+INTERVAL_SCORES = ("icp", "cqr", "cqr_floored")
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,6 @@ class Method:
             return self.score == "risk"
         if rows.probabilities is not None:
             return self.score in SET_SCORES
-        if self.score == "binomial":
-            return rows.prediction is not None and tuple(rows.limits) == (0, 1)
         if self.score == "icp":
             return self.group != BY_CLASS
         return self.score in INTERVAL_SCORES and rows.quantile_low is not None
@@ -97,7 +94,6 @@ METHODS = {
     "mondrian_blur": Method("icp", "blur"),
     "mondrian_class": Method("icp", BY_CLASS),
     "cqr": Method("cqr"),
-    "binomial": Method("binomial"),
     "risk_site": Method("risk", "site"),
     "risk_federated": Method("risk", "site", pooled_cut=True),
 }

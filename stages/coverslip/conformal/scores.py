@@ -8,8 +8,6 @@ import numpy as np
 from coverslip.conformal.methods import Method, Score
 from coverslip.conformal.rows import Rows
 
-LEAST_SCALE = 0.05  # a prediction of exactly 0 or 1 can be wrong too
-
 
 def icp(probabilities: np.ndarray) -> np.ndarray:
     return 1 - probabilities
@@ -59,31 +57,26 @@ def entry_thresholds(rows: Rows, method: Method) -> np.ndarray:
 
 
 class Band(NamedTuple):
-    """A regression score: how far a value lies outside [low, high], in units of `scale`."""
+    """A regression score: how far a value lies outside [low, high]."""
 
     low: np.ndarray
     high: np.ndarray
-    scale: np.ndarray | float = 1.0
     floor: float = -np.inf
 
     @classmethod
     def of(cls, rows: Rows, score: Score) -> "Band":
         if score == "icp":
             return cls(rows.point, rows.point)
-        if score == "binomial":  # a share varies most at a half, and least at its ends
-            share = rows.point.clip(0, 1)
-            return cls(share, share, scale=np.sqrt(share * (1 - share)) + LEAST_SCALE)
         low, high = np.sort([rows.quantile_low, rows.quantile_high], axis=0)
         return cls(low, high, floor=0 if score == "cqr_floored" else -np.inf)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum(np.maximum(self.low - values, values - self.high) / self.scale, self.floor)
+        return np.maximum(np.maximum(self.low - values, values - self.high), self.floor)
 
     def interval(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values that score at most the threshold, or the midpoint where a negative threshold leaves none."""
-        margin = thresholds * self.scale
         # Rounding must not drop a value whose score ties with the threshold.
-        margin = margin + 4 * np.finfo(float).eps * (abs(margin) + abs(self.low) + abs(self.high))
+        margin = thresholds + 4 * np.finfo(float).eps * (abs(thresholds) + abs(self.low) + abs(self.high))
         middle = (self.low + self.high) / 2
         return np.minimum(self.low - margin, middle), np.maximum(self.high + margin, middle)
 
