@@ -180,7 +180,8 @@ def test_the_logs_hold_exactly_what_arrived(federation, received):
         )
         for each in received
     ]
-    assert sorted(logged) == sorted(arrived)
+    farewells = [("finish", "{}", [])] * 3  # the coordinator counts these without opening them
+    assert sorted(logged) == sorted(arrived + farewells)
 
 
 def test_a_secure_sum_sends_only_masked_updates_under_fresh_keys(federation, battered):
