@@ -213,6 +213,13 @@ def test_unusable_grades_are_refused(tmp_path, label, given, message):
         run(make(tmp_path, ["a.png"], cases=f"image,label\na,{label}"), "grading", classes=given)
 
 
+def test_one_site_of_a_synthetic_cohort_is_synthetic(tmp_path):
+    site = make(tmp_path / "north", ["images/a.png"], ["masks/a.png"])
+    assert not ingest_site(site, "north", IngestSettings()).facts["synthetic"]
+    (tmp_path / "SYNTHETIC.txt").touch()
+    assert ingest_site(site, "north", IngestSettings()).facts["synthetic"]
+
+
 def test_panda_holds_slides_and_nothing_else(tmp_path):
     table = "image_id,data_provider,isup_grade\na,radboud,5\nb,karolinska,2\nc,radboud,0\n"
     slides = ["train_images/a.tiff", "train_images/b.tiff", "train_label_masks/a_mask.tiff"]

@@ -62,6 +62,11 @@ def _require_folder(folder: Path) -> None:
         raise CoverslipError(f"{folder}: no such folder")
 
 
+def _among_phantoms(folder: Path) -> bool:
+    """The note lies at the top of a synthetic cohort, and a site may be read by itself."""
+    return any((place / "SYNTHETIC.txt").is_file() for place in (folder, *folder.resolve().parents))
+
+
 def _ingest(folder: Path, sources: dict[str, Path], task: Study, settings: IngestSettings) -> Cohort:
     listings, entries, faults = _survey(folder, sources, task, settings)
     classes = settings.classes or next((listing.classes for listing in listings.values()), None)
@@ -78,7 +83,7 @@ def _ingest(folder: Path, sources: dict[str, Path], task: Study, settings: Inges
     facts: dict[str, Any] = {
         "task": task,
         "layouts": {source or "all": listing.layout for source, listing in listings.items()},
-        "synthetic": any((place / "SYNTHETIC.txt").is_file() for place in (folder, *sources.values())),
+        "synthetic": any(map(_among_phantoms, sources.values())),
         "unit": "image" if settings.unit == "image" else _unit_words(listings),
         "by_patient": settings.unit != "image",
         "slides": cases[0].contents.slide,
