@@ -71,6 +71,7 @@ def test_memory_stays_flat_as_clients_are_added(chosen):
         tracemalloc.stop()
         return most
 
+    peak(2)  # the first run also pays for imports
     assert peak(20) < 1.1 * peak(4)
 
 

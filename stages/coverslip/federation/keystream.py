@@ -4,7 +4,12 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
 
-def random_words(key: bytes, count: int) -> np.ndarray:
-    """uint32 [count] from ChaCha20. The nonce is fixed, so a key serves one purpose only."""
-    cipher = Cipher(algorithms.ChaCha20(key, bytes(16)), mode=None)
-    return np.frombuffer(cipher.encryptor().update(bytes(4 * count)), "<u4")
+class Keystream:
+    """ChaCha20. The nonce is fixed, so a key serves one purpose only."""
+
+    def __init__(self, key: bytes) -> None:
+        self.cipher = Cipher(algorithms.ChaCha20(key, bytes(16)), mode=None).encryptor()
+
+    def words(self, count: int) -> np.ndarray:
+        """The next `count` of uint32."""
+        return np.frombuffer(self.cipher.update(bytes(4 * count)), "<u4")

@@ -6,7 +6,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from coverslip.core.errors import CoverslipError
-from coverslip.federation.keystream import random_words
+from coverslip.federation.keystream import Keystream
+
+BLOCK = 2**14  # values at a time, so that the work stays in the cache
 
 
 def fresh_keys() -> tuple[bytes, str]:
@@ -22,14 +24,20 @@ def masked(values: np.ndarray, bound: float, private_key: bytes, public_keys: li
     others = set(public_keys) - {own}
     if not others or len(others) != len(public_keys) - 1:
         raise CoverslipError("a secure sum needs two clients or more, each with a fresh key of its own")
-    # Rounding towards zero never lengthens an update, so a privacy bound still holds afterwards.
-    scaled = np.clip(values, -bound, bound, dtype=np.float64) * _steps_per_unit(bound, len(public_keys))
-    words = scaled.astype(np.int32).view(np.uint32)
-    for other in others:
-        secret = key.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(other)))
-        mask = random_words(HKDF(SHA256(), 32, salt=None, info=b"coverslip mask").derive(secret), len(words))
-        (np.add if own < other else np.subtract)(words, mask, out=words)
+    masks = [(np.add if own < other else np.subtract, _shared_stream(key, other)) for other in others]
+    steps, words = _steps_per_unit(bound, len(public_keys)), np.empty(len(values), np.uint32)
+    for start in range(0, len(values), BLOCK):
+        block = words[start : start + BLOCK]
+        # Rounding towards zero never lengthens an update, so a privacy bound still holds afterwards.
+        block.view(np.int32)[:] = np.clip(values[start : start + BLOCK], -bound, bound, dtype=np.float64) * steps
+        for apply, stream in masks:
+            apply(block, stream.words(len(block)), out=block)
     return words
+
+
+def _shared_stream(key: X25519PrivateKey, other: str) -> Keystream:
+    secret = key.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(other)))
+    return Keystream(HKDF(SHA256(), 32, salt=None, info=b"coverslip mask").derive(secret))
 
 
 def unmasked(total: np.ndarray, bound: float, clients: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from coverslip.federation.keystream import random_words
+from coverslip.federation.keystream import Keystream
 from coverslip.federation.settings import PrivacySettings
 
 
@@ -20,7 +20,7 @@ def noise_scales(noise: float, clients: int) -> tuple[float, float]:
 
 def gaussian(key: bytes, count: int) -> np.ndarray:
     """Standard normal noise that only the holder of `key` can predict."""
-    top_52_bits = random_words(key, 2 * count).view("<u8") >> np.uint64(12)
+    top_52_bits = Keystream(key).words(2 * count).view("<u8") >> np.uint64(12)
     return ndtri((top_52_bits + 0.5) / 2**52).astype(np.float32)
 
 
