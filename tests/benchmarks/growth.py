@@ -32,7 +32,8 @@ def costs(folder, times):
     shutil.copy(ROOT / "params.yaml", folder)
     project.set(**TINY)
     for study, model in DEFAULT_MODELS:
-        project.set(**{study: {"phantoms": {"patients": times * PATIENTS[study], "seed": 7}, "train": {"epochs": 1}}})
+        phantoms = {"patients": times * PATIENTS[study], "seed": 7}
+        project.set(**{study: {"phantoms": phantoms, "run": [model], "train": {"epochs": 1}}})
         steps = [*STEPS[:2], "tiles", "mosaic", *STEPS[2:]] if study == "grading" else STEPS
         for step in steps:
             yield f"{study} {step}", cost(project, "python", ROOT / f"stages/{step}.py", study, model)
