@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from coverslip.learning.settings import TrainSettings
 
 Raw = dict[str, Tensor]
-PRESENCE_WEIGHT = 0.3  # at 1, it costs a federation about 0.01 of Dice
+PRESENCE_WEIGHT = 0.3  # against the mask's loss; chosen on validation
 
 
 class Task(ABC):
