@@ -1,0 +1,130 @@
+# Every parameter is described in docs/parameters.md. `coverslip preset NAME` switches the whole recipe.
+grading:
+  data: data/generated/grading/phantoms  # your cohort's folder: PANDA's layout, or one with a cases.csv
+  phantoms: {patients: 120, seed: 0}
+  ingest:
+    leave_out_bad: false  # go on without the cases that have a problem, and list them
+    classes: null  # the grades in order, where they are not numbers
+    unit: patient
+  tiles:
+    slide_microns_per_pixel: null  # only for slides that state no resolution
+    microns_per_pixel: 2.0  # of the mosaic
+    tile_px: 64
+    per_side: 3
+  split:
+    seed: 0
+    hold_out_sites: []  # these sites, whole, become the test part
+    validation: 0.1
+    calibration: 0.2
+    test: 0.2
+    min_calibration: 10  # patients
+    oversample: {balance: false}
+  run: [resnet18]  # picks from `models`
+  models:  # each entry overrides `train`
+    resnet18: null
+  train:
+    seed: 0
+    epochs: 12
+    batch: 16
+    keep: best
+    average_flips: false
+    device: auto
+    processes: 1  # GPUs on each machine
+    machines: 1
+    network: {name: test_efficientnet, pretrained: false, freeze_batchnorm: false}
+    image: {pixels: 32}
+    loss: {name: cumulative}
+    optimizer: {name: adamw, lr: 0.003, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 0.5}
+    augment: {flip: both, quarter_turns: true, stain: 0.15, brightness: 0.05, contrast: 0.1}
+  conformal:
+    alpha: 0.1
+    delta: null
+    run: [ordinal, icp, aps, mondrian_site, mondrian_blur, mondrian_class]  # the first is the default
+    methods: {}  # your own, such as {by_scanner: {score: ordinal, group: scanner}}
+
+cellularity:
+  data: data/generated/cellularity/phantoms  # BreastPathQ's layout, or a folder with a cases.csv
+  phantoms: {patients: 120, seed: 0}
+  ingest:
+    leave_out_bad: false
+    unit: patient  # or slide, where there is no patient_ids.csv
+  split:
+    seed: 0
+    hold_out_sites: []
+    validation: 0.1
+    calibration: 0.2
+    test: 0.2
+    min_calibration: 10
+  run: [resnet18]
+  models:
+    resnet18: null
+  train:
+    seed: 0
+    epochs: 12
+    batch: 16
+    keep: last
+    average_flips: true
+    device: auto
+    processes: 1
+    machines: 1
+    network: {name: test_efficientnet, pretrained: false, freeze_batchnorm: false}
+    image: {pixels: 32}
+    loss: {name: l1, quantiles: [0.1, 0.9]}
+    optimizer: {name: adamw, lr: 0.003, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 1}
+    augment: {flip: both, quarter_turns: true, stain: 0.2, brightness: 0.1, contrast: 0.1, chance: 0.7}
+  conformal:
+    alpha: 0.1
+    delta: null
+    run: [icp, cqr, mondrian_site, mondrian_blur]
+    methods: {}
+
+segmentation:
+  data: data/generated/segmentation/phantoms  # each sub-folder is a site
+  phantoms: {patients: 120, seed: 0}
+  ingest:
+    leave_out_bad: false
+    unit: patient
+  split:
+    seed: 0
+    hold_out_sites: []
+    validation: 0.1
+    calibration: 0.15
+    test: 0.15
+    min_calibration: 14  # at each site
+    oversample: {lesion_free: 3}
+  run: [central]
+  models:
+    central: {federation: null}
+    fedavg: {federation: {server_lr: 1.0, server_momentum: 0.5}}
+    alone_1: {sites: [1]}  # a site by name, or by its place in alphabetical order
+    alone_2: {sites: [2]}
+    alone_3: {sites: [3]}
+    fedprox: {federation: {server_momentum: 0.5, proximal: 0.01}}
+    rfa: {federation: {server_momentum: 0.5, rfa: true}}
+    zeroing: {federation: {server_momentum: 0.5, zeroing: true}}
+    clipping: {federation: {server_momentum: 0.5, clipping: true}}
+    compression: {federation: {server_momentum: 0.5, compression: true}}
+    secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
+    secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
+    private: {keep: last, federation: {privacy: {noise: 0.1, delta: 1.0e-05}}}
+  train:
+    seed: 0
+    epochs: 12  # rounds, in a federation
+    batch: 16
+    keep: best
+    average_flips: true
+    device: auto
+    processes: 1
+    machines: 1
+    network: {name: test_efficientnet, pretrained: false, freeze_batchnorm: false, presence: true}
+    image: {pixels: 32, grey: true, clahe: null}
+    loss: {name: dice, cross_entropy_weight: 1}
+    optimizer: {name: adamw, lr: 0.003, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 0.3}
+    augment: {flip: horizontal, shift: 0.1, scale: 0.25, rotate: 10, brightness: 0.15, contrast: 0.25, chance: 0.7}
+  conformal:
+    alpha: 0.2
+    run: [risk_federated, risk_site]
+    methods: {}
