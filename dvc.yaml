@@ -118,6 +118,9 @@ stages:
       deps:
         - stages/infer.py
         - ${lib}/core
+        - ${lib}/inference/applying.py
+        - ${lib}/inference/probe.py
+        - ${lib}/slides
         - ${lib}/cohort/blur.py
         - ${lib}/cohort/cases.py
         - ${lib}/cohort/images.py
@@ -155,6 +158,8 @@ stages:
     deps:
       - stages/evaluate.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
+      - ${lib}/reporting/baseline.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -180,6 +185,7 @@ stages:
     deps:
       - stages/plot.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -207,6 +213,9 @@ stages:
       deps:
         - stages/package.py
         - ${lib}/core
+        - ${lib}/cohort/spelling.py
+        - ${lib}/cohort/unit_words.py
+        - ${lib}/inference/seen.py
         - ${lib}/cohort/cases.py
         - ${lib}/conformal
         - ${lib}/inference/folder.py
@@ -217,15 +226,18 @@ stages:
         - data/generated/grading/train/${item}
         - data/generated/grading/infer/${item}
         - data/generated/grading/calibrate/${item}
+        - data/generated/grading/split
         - reports/grading.json
       outs:
         - models/grading/${item}
+        - data/generated/grading/package/${item}.json
 
   grading_report:
     cmd: python stages/report.py grading
     deps:
       - stages/report.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -251,6 +263,8 @@ stages:
     deps:
       - stages/summary.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
+      - ${lib}/conformal
       - ${lib}/reporting/words.py
       - reports/grading.json
       - reports/grading/index.html
@@ -348,6 +362,9 @@ stages:
       deps:
         - stages/infer.py
         - ${lib}/core
+        - ${lib}/inference/applying.py
+        - ${lib}/inference/probe.py
+        - ${lib}/slides
         - ${lib}/cohort/blur.py
         - ${lib}/cohort/cases.py
         - ${lib}/cohort/images.py
@@ -385,6 +402,8 @@ stages:
     deps:
       - stages/evaluate.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
+      - ${lib}/reporting/baseline.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -410,6 +429,7 @@ stages:
     deps:
       - stages/plot.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -437,6 +457,9 @@ stages:
       deps:
         - stages/package.py
         - ${lib}/core
+        - ${lib}/cohort/spelling.py
+        - ${lib}/cohort/unit_words.py
+        - ${lib}/inference/seen.py
         - ${lib}/cohort/cases.py
         - ${lib}/conformal
         - ${lib}/inference/folder.py
@@ -447,15 +470,18 @@ stages:
         - data/generated/cellularity/train/${item}
         - data/generated/cellularity/infer/${item}
         - data/generated/cellularity/calibrate/${item}
+        - data/generated/cellularity/split
         - reports/cellularity.json
       outs:
         - models/cellularity/${item}
+        - data/generated/cellularity/package/${item}.json
 
   cellularity_report:
     cmd: python stages/report.py cellularity
     deps:
       - stages/report.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -481,6 +507,8 @@ stages:
     deps:
       - stages/summary.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
+      - ${lib}/conformal
       - ${lib}/reporting/words.py
       - reports/cellularity.json
       - reports/cellularity/index.html
@@ -578,6 +606,9 @@ stages:
       deps:
         - stages/infer.py
         - ${lib}/core
+        - ${lib}/inference/applying.py
+        - ${lib}/inference/probe.py
+        - ${lib}/slides
         - ${lib}/cohort/blur.py
         - ${lib}/cohort/cases.py
         - ${lib}/cohort/images.py
@@ -615,6 +646,8 @@ stages:
     deps:
       - stages/evaluate.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
+      - ${lib}/reporting/baseline.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -640,6 +673,7 @@ stages:
     deps:
       - stages/plot.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -667,6 +701,9 @@ stages:
       deps:
         - stages/package.py
         - ${lib}/core
+        - ${lib}/cohort/spelling.py
+        - ${lib}/cohort/unit_words.py
+        - ${lib}/inference/seen.py
         - ${lib}/cohort/cases.py
         - ${lib}/conformal
         - ${lib}/inference/folder.py
@@ -677,15 +714,18 @@ stages:
         - data/generated/segmentation/train/${item}
         - data/generated/segmentation/infer/${item}
         - data/generated/segmentation/calibrate/${item}
+        - data/generated/segmentation/split
         - reports/segmentation.json
       outs:
         - models/segmentation/${item}
+        - data/generated/segmentation/package/${item}.json
 
   segmentation_report:
     cmd: python stages/report.py segmentation
     deps:
       - stages/report.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
       - ${lib}/cohort/cases.py
       - ${lib}/cohort/images.py
       - ${lib}/conformal
@@ -711,6 +751,8 @@ stages:
     deps:
       - stages/summary.py
       - ${lib}/core
+      - ${lib}/cohort/unit_words.py
+      - ${lib}/conformal
       - ${lib}/reporting/words.py
       - reports/segmentation.json
       - reports/segmentation/index.html

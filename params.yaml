@@ -5,7 +5,9 @@ grading:
   ingest:
     leave_out_bad: false  # go on without the cases that have a problem, and list them
     classes: null  # the grades in order, where they are not numbers
-    unit: patient
+    unit: patient  # or case, where nobody knows whose image is whose
+    patient_column: null  # of cases.csv, where it is not called patient
+    patient_pattern: null  # or a regular expression whose first group, in an image's path, is the patient
   tiles:
     slide_microns_per_pixel: null  # only for slides that state no resolution
     microns_per_pixel: 2.0  # of the mosaic
@@ -49,6 +51,8 @@ cellularity:
   ingest:
     leave_out_bad: false
     unit: patient  # or slide, where there is no patient_ids.csv
+    patient_column: null
+    patient_pattern: null
   split:
     seed: 0
     hold_out_sites: []
@@ -86,6 +90,8 @@ segmentation:
   ingest:
     leave_out_bad: false
     unit: patient
+    patient_column: null
+    patient_pattern: null
   split:
     seed: 0
     hold_out_sites: []

@@ -16,7 +16,7 @@ def main(stage: Stage) -> None:
         guarantees = Guarantees.from_dict(read_json(stage.folder("calibrate", model) / CALIBRATION))
         evaluations[model] = evaluation = evaluate(outputs, guarantees, resplits)
         training = read_json(stage.folder("train", model) / "training.json")
-        metrics[model] = tracked(evaluation.details, outputs.facts["synthetic"], training)
+        metrics[model] = tracked(evaluation.details, outputs.facts, training)
         write_bytes(folder / f"{model}.csv", evaluation.cases.to_csv(index_label="row").encode())
     details = {model: evaluation.details for model, evaluation in evaluations.items()}
     write_json(folder / "details.json", {"models": details, "differences": differences(evaluations, stage.study)})

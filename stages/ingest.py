@@ -9,6 +9,8 @@ from coverslip.core.stage import Stage, run
 
 def main(stage: Stage) -> None:
     cohort = ingest(Path(str(stage.params["data"])), stage.study, IngestSettings(**stage.params["ingest"]))
+    for note in cohort.facts["notes"]:
+        print(f"note: {note}")
     cohort.save(stage.folder("ingest"))
 
 

@@ -7,7 +7,11 @@ from coverslip.core.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    split(Cohort.load(stage.folder("blur")), SplitSettings(**stage.params["split"])).save(stage.folder("split"))
+    before = Cohort.load(stage.folder("blur"))
+    cohort = split(before, SplitSettings(**stage.params["split"]))
+    for note in cohort.facts["notes"][len(before.facts["notes"]) :]:
+        print(f"note: {note}")
+    cohort.save(stage.folder("split"))
 
 
 if __name__ == "__main__":

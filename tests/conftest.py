@@ -12,6 +12,10 @@ settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--simulation-runs", type=int, default=40, help="of each world in which verdicts are counted")
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """Real public data, where it lies beside the checkout."""

@@ -1,42 +1,20 @@
 import shutil
 import unicodedata
-import zlib
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-import tifffile
 from PIL import Image
 
+from cohort.folders import make
 from coverslip.cohort.cases import Cohort
 from coverslip.cohort.ingest import ingest, ingest_site
 from coverslip.cohort.settings import IngestSettings
 from coverslip.core.errors import CoverslipError
 
 
-def noise(name):
-    return np.random.default_rng(zlib.crc32(name.encode())).integers(0, 230, (32, 32, 3), dtype=np.uint8)
-
-
-def make(folder, images=(), masks=(), slides=(), **tables):
-    """Images that differ, masks that each cover another eighth of them, and CSV files."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in [*images, *masks, *slides]:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    for name in images:
-        Image.fromarray(noise(folder.name + name)).save(folder / name)
-    for place, name in enumerate(masks):
-        Image.fromarray(np.tile(np.arange(32) // 4 == place, (32, 1))).save(folder / name)
-    for name in slides:
-        tifffile.imwrite(folder / name, noise(name), tile=(16, 16), compression="zlib")
-    for name, text in tables.items():
-        (folder / f"{name}.csv").write_text(text, encoding="utf-8")
-    return folder
-
-
 def run(folder, task="segmentation", **settings):
-    return ingest(folder, task, IngestSettings(**settings))
+    return ingest(folder, task, IngestSettings(**{"unit": "case"} | settings))
 
 
 def reasons(cohort):
@@ -86,7 +64,7 @@ def test_every_segmentation_layout_is_read(sites):
 def test_a_site_alone_has_the_rows_that_it_has_among_others(sites):
     pooled = run(sites).cases
     for name, rows in pooled.groupby("source"):
-        alone = ingest_site(sites / name, name, IngestSettings()).cases
+        alone = ingest_site(sites / name, name, IngestSettings(unit="case")).cases
         pd.testing.assert_frame_equal(alone, rows[alone.columns].reset_index(drop=True))
     assert run(sites / "bra").cases["case"].tolist() == ["bra/Images/bus_1-l.png", "bra/Images/bus_1-r.png"]
 
@@ -215,9 +193,9 @@ def test_unusable_grades_are_refused(tmp_path, label, given, message):
 
 def test_one_site_of_a_synthetic_cohort_is_synthetic(tmp_path):
     site = make(tmp_path / "north", ["images/a.png"], ["masks/a.png"])
-    assert not ingest_site(site, "north", IngestSettings()).facts["synthetic"]
+    assert not ingest_site(site, "north", IngestSettings(unit="case")).facts["synthetic"]
     (tmp_path / "SYNTHETIC.txt").touch()
-    assert ingest_site(site, "north", IngestSettings()).facts["synthetic"]
+    assert ingest_site(site, "north", IngestSettings(unit="case")).facts["synthetic"]
 
 
 def test_panda_holds_slides_and_nothing_else(tmp_path):
@@ -225,7 +203,7 @@ def test_panda_holds_slides_and_nothing_else(tmp_path):
     slides = ["train_images/a.tiff", "train_images/b.tiff", "train_label_masks/a_mask.tiff"]
     make(tmp_path, ["train_images/c.png"], slides=slides, train=table)
     (tmp_path / "SYNTHETIC.txt").touch()
-    cohort = run(tmp_path, "grading", leave_out_bad=True)
+    cohort = run(tmp_path, "grading", leave_out_bad=True, unit="patient")
     assert cohort.cases[["label", "site"]].to_numpy().tolist() == [[5, "radboud"], [2, "karolinska"]]
     assert (cohort.facts["slides"], cohort.facts["synthetic"]) == (True, True)
     assert list(reasons(cohort)) == ["train_images/c.png"]
@@ -236,7 +214,7 @@ def test_breastpathq_needs_its_patients_or_another_unit(tmp_path):
     make(tmp_path / "datasets", patches, train_labels="slide,rid,y\n1,1,0\n2,1,0.5\n")
     make(tmp_path, val_labels="slide,rid,y\n3,1,1\n")
     with pytest.raises(CoverslipError, match=r"patient_ids\.csv"):
-        run(tmp_path, "cellularity")
+        run(tmp_path, "cellularity", unit="patient")
     assert run(tmp_path, "cellularity", unit="slide").cases["unit"].tolist() == ["slide 1", "slide 2", "slide 3"]
     with pytest.raises(CoverslipError, match="no patient for slide 2"):
         run(make(tmp_path, patient_ids="slide,patient_id\n1,p\n"), "cellularity")
@@ -246,7 +224,7 @@ def test_breastpathq_needs_its_patients_or_another_unit(tmp_path):
 
 
 def test_the_public_ultrasound_sites_keep_their_patients_apart(public_data):
-    sites = run(public_data / "ultrasound").cases.groupby("site")
+    sites = run(public_data / "ultrasound", unit="patient").cases.groupby("site")
     assert sites.size().to_dict() == {"breast": 256, "busbra": 1875, "busi": 780}
     assert sites["lesion_share"].agg(lambda shares: (shares == 0).sum()).tolist() == [4, 0, 133]
     assert sites["unit"].nunique()[["breast", "busbra"]].tolist() == [256, 1064]

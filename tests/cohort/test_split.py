@@ -17,7 +17,7 @@ def cohort(patients, rows_each=2, **columns):
     cases = pd.DataFrame({"case": map("c{}".format, range(len(number))), "unit": [f"p{each}" for each in number]})
     site, blur = np.where(number % 5, "large", "small"), np.random.default_rng(0).random(len(number))
     cases = cases.assign(label=number % 3, site=site, source="", split="", blur=blur).assign(**columns)
-    return Cohort(cases, {"task": "grading", "left_out": []})
+    return Cohort(cases, {"task": "grading", "left_out": [], "notes": []})
 
 
 def parts(cohort, **settings):
@@ -81,6 +81,16 @@ def test_a_split_column_is_obeyed_and_completed():
     found = parts(cohort(100, split=["test"] * 20 + [""] * 180))
     assert set(found.index[found == "test"]) == {f"p{number}" for number in range(10)}
     assert found.nunique() == 4
+
+
+def test_rows_that_leave_the_part_that_the_user_marked_are_counted_aloud():
+    done = split(cohort(100, split=["test"] * 20 + ["train"] * 180), SplitSettings())
+    moved = done.cases["part"].value_counts()
+    assert sorted(note.partition(",")[0] for note in done.facts["notes"]) == sorted(
+        f"{moved[part]} cases marked train were moved to {part}" for part in ("validation", "calibration")
+    )
+    held_out = split(cohort(100, split=["test"] * 20 + [""] * 180), SplitSettings(hold_out_sites=["small"]))
+    assert any("marked test were moved to train, because the held-out" in note for note in held_out.facts["notes"])
 
 
 @pytest.mark.parametrize(

@@ -54,13 +54,28 @@ def test_without_test_rows_there_is_no_verdict(run, table):
     assert "no verdict" in printed.err
 
 
-def test_training_rows_are_left_out_aloud(run, table):
+def test_training_rows_are_left_out_aloud_with_their_patients_other_rows(run, table):
     table["patient"] = range(400)
     seen = table[:30].assign(split=["train", "Validation"] * 15, label=0)
     printed = run(pd.concat([seen, table]), "--json")
-    assert printed.out == run(table, "--json").out
-    assert "30 rows" in printed.err
-    assert "30 patients also have training" in printed.err
+    assert printed.out == run(table[30:], "--json").out
+    assert "60 rows" in printed.err
+
+
+def test_rows_are_not_called_patients(run, table):
+    printed = run(table[::5].assign(MRN=range(80)), "--group", "hospital")
+    assert "Rows: 40 to calibrate" in printed.out
+    assert "test rows in hospital" in printed.out
+    assert "may be too good" in printed.err
+
+
+def test_the_class_that_fails_on_real_predictions_is_named(run, public_data):
+    """Calibrated at one provider and tested at the other."""
+    table = pd.read_csv(public_data / "grading/panda_predictions.csv")
+    table["split"] = np.where(table["data_provider"] == "karolinska", "calibration", "test")
+    report = json.loads(run(table, "--json", "--label", "isup_grade_x", "--method", "mondrian_class").out)
+    assert report["mondrian_class"]["verdict"] == "broken"
+    assert report["mondrian_class"]["lowest_group"] in report["mondrian_class"]["verdict_group"]
 
 
 @pytest.mark.parametrize(("classes", "ordered"), [("01", True), ("ab", False)])
@@ -90,6 +105,7 @@ def test_too_few_patients_are_explained(run, table):
     ("change", "cause"),
     [
         (lambda table: table.assign(patient="a"), "patient 'a' is in both"),
+        (lambda table: table.assign(patient=["P1"] * 200 + ["p1"] * 200), "'P1' and 'p1'"),
         (lambda table: table.assign(split="test"), "mark some as calibration"),
         (lambda table: table.assign(split="tset"), "row 2: split is 'tset'"),
         (lambda table: table[:1], "at least two patients"),

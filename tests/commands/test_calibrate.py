@@ -75,6 +75,11 @@ def test_grouping_by_label(answer, options):
     assert "class '1', '10'" in row["reason"]
 
 
+def test_a_patient_id_column_names_the_patients(answer):
+    [row] = answer("label,prediction,Patient ID\n" + "1,0,a\n" * 20, "prediction\n0\n")
+    assert "(1, and 9 are needed)" in row["reason"]
+
+
 def test_alpha_and_delta(answer):
     known = "label,prediction\n" + "".join(f"{rank},0\n" for rank in range(1, 901))
     options = [(), ("--alpha", "0.5"), ("--delta", "0.05")]
@@ -112,7 +117,7 @@ def test_text_stays_text_and_no_rows_is_no_error(answer):
         ("label,score\n1,1\n", VALUES, (), "prob_<class>"),
         ("label,prediction,class\n1,1,a\n", VALUES, ("--group", "class"), "rename it"),
         ("label,prediction,patient\n1,1,a\n", "prediction,patient\n1,a\n", (), "patient 'a' is in both"),
-        ("label,prediction,patient\n1,1,\n", VALUES, (), "row 2: the patient is missing"),
+        ("label,prediction,patient\n1,1,\n1,1,a\n", VALUES, (), "row 2: the patient is missing"),
         ("label,prediction,patient\n1,1,a\n1,1,a\n", VALUES, ("--delta", "0.1"), "one row a patient"),
     ],
 )
@@ -123,12 +128,12 @@ def test_mistakes_name_their_cause(answer, known, new, options, cause):
 
 def test_the_command_prints_only_csv_and_imports_nothing_slow(tmp_path):
     table = tmp_path / "table.csv"
-    table.write_text("label,prediction,patient_id\n1,0,a\n")
+    table.write_text("label,prediction,MRN\n1,0,a\n")
     script = "from coverslip.commands.main import main; main()"
     command = [sys.executable, "-X", "importtime", "-c", script, "calibrate", table, "--apply", table]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout.startswith("label,prediction,patient_id,lower,upper,reason\n1,0,a,-inf,inf,")
-    assert "--patient patient_id" in done.stderr
+    assert done.stdout.startswith("label,prediction,MRN,lower,upper,reason\n1,0,a,-inf,inf,")
+    assert "--patient COLUMN" in done.stderr
     assert not re.search(r"\| +(torch|scipy|sklearn|dvc)$", done.stderr, re.MULTILINE)
 
 

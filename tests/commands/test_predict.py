@@ -1,13 +1,17 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
+import torch
 from PIL import Image
 
 from coverslip.cohort.cases import Cohort
 from coverslip.cohort.images import read_image, read_mask
+from coverslip.inference.folder import Model
 from coverslip.inference.predicting import unique_stems
 from project import DEFAULT_MODELS
 
@@ -86,13 +90,64 @@ def test_another_kind_of_image_is_unfamiliar_and_still_answered(finished, predic
 
 def test_alpha_and_site_choose_the_guarantee(finished, predict):
     files = cases_of(finished, "cellularity")["file"][:5]
-    usual, loose, unseen = (
+    usual, loose = (
         predict("cellularity/resnet18", *files, *options, out=str(index))
-        for index, options in enumerate([(), ("--alpha", 0.6), ("--site", "elsewhere")])
+        for index, options in enumerate([(), ("--alpha", 0.6)])
     )
     assert ((loose["upper"] - loose["lower"]) < (usual["upper"] - usual["lower"])).all()
-    assert unseen[["lower", "upper"]].to_numpy().tolist() == [[0, 1]] * 5
-    assert unseen["review"].str.contains("has not seen site 'elsewhere'").all()
+
+    calibration = Model.load(finished.folder / "models/segmentation/central").guarantees.calibrations["risk_site"]
+    found = predict("segmentation/central", cases_of(finished, "segmentation")["file"][0], "--site", "SOUTH")
+    assert found["safe_cut"][0] == calibration.thresholds(0.2)["south"]
+
+
+def test_a_mistyped_site_is_refused(predict):
+    with pytest.raises(SystemExit, match="no guarantee for the site 'nroth'; it has one for north, south, west"):
+        predict("segmentation/central", "any.png", "--site", "nroth")
+
+
+def test_a_model_of_patches_refuses_a_whole_slide_and_takes_a_tiled_patch(finished, predict, tmp_path):
+    patch = read_image(cases_of(finished, "cellularity")["file"][0])
+    tifffile.imwrite(tmp_path / "tiled.tif", patch, tile=(64, 64))
+    with pytest.raises(SystemExit, match="1 of the files got no answer"):
+        predict("cellularity/resnet18", cases_of(finished, "grading")["file"][0], tmp_path / "tiled.tif")
+    refused, taken = table_in(tmp_path / "out/predictions.csv")["error"]
+    assert ("is a whole slide" in refused, taken) == (True, "")
+
+
+def test_a_model_trained_on_phantoms_says_so_everywhere(finished, predict, tmp_path, capsys):
+    found = predict("cellularity/resnet18", cases_of(finished, "cellularity")["file"][0])
+    assert found["trained_on"][0] == "synthetic phantoms"
+    assert json.loads((tmp_path / "out/summary.json").read_text())["synthetic"]
+    assert "synthetic phantoms" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "edit"),
+    [
+        ("cellularity/resnet18", "cv2.INTER_AREA", cv2.INTER_NEAREST),
+        ("cellularity/resnet18", "coverslip.inference.applying.read_image", lambda file: read_image(file)[..., ::-1]),
+        ("cellularity/resnet18", "torch.nn.ReLU.forward", lambda _, values: torch.nn.functional.leaky_relu(values)),
+        ("cellularity/resnet18", "coverslip.conformal.evidence.threshold", lambda scores, *_: np.median(scores)),
+        ("grading/resnet18", "coverslip.slides.tiles.LEAST_SHARE", 0.5),
+        ("grading/resnet18", "torch.Tensor.sigmoid", lambda logits: torch.sigmoid(logits / 1.1)),
+        ("segmentation/central", "coverslip.inference.running.FLIPS", {"horizontal": []}),
+    ],
+    ids=["resizing", "colours", "a layer", "the threshold", "tiles", "probabilities", "flips"],
+)
+def test_other_code_than_calibrated_the_model_is_refused(predict, monkeypatch, model, target, edit):
+    monkeypatch.setattr(target, edit)
+    with pytest.raises(SystemExit, match="than the code that calibrated the model"):
+        predict(model, "any.png")
+
+
+@pytest.mark.parametrize(("study", "model"), DEFAULT_MODELS)
+def test_another_devices_rounding_is_not_taken_for_other_code(finished, predict, study, model):
+    def jitter(layer, inputs, output):
+        return output * (1 + 1e-5 * torch.randn_like(output)) if isinstance(layer, torch.nn.Conv2d) else None
+
+    with torch.nn.modules.module.register_module_forward_hook(jitter):
+        assert len(predict(f"{study}/{model}", cases_of(finished, study)["file"][0])) == 1
 
 
 @pytest.mark.parametrize(

@@ -30,12 +30,13 @@ def cohorts(method):
 def test_batched_resplits_equal_calibrating_one_at_a_time(method):
     for every in cohorts(method):
         rows = every[every.weights > 0]
-        draws = Resplits.of(rows.followed_by(rows[:0]), 40, repeats=6, seed=0)
+        first = rows.patient_codes < 40
+        draws = Resplits.like(rows[first], rows[~first], method, repeats=6, seed=0)
         alone = []
-        for calibrates in np.concatenate(list(draws._draws())):
+        for calibrates in np.concatenate(list(draws.draws())):
             assert len(set(rows.patients[calibrates])) == 40
             alone.append(np.ravel(sweep(rows[calibrates], rows[~calibrates], method, [0.2])))
-        assert np.allclose(draws.by_split(method, 0.2, None), np.transpose(alone))
+        assert np.allclose(draws.by_split(method, 0.2, None)[:2], np.transpose(alone))
 
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=str)
@@ -60,7 +61,8 @@ def test_figures_by_hand():
     expected = {"coverage": 5 / 6, "mean_size": 4 / 3, "fsc": 0.75, "ssc": 0.75, "single_share": 2 / 3}
     assert {name: report[name] for name in expected} == pytest.approx(expected)
     assert report["single_accuracy"] == 0.75
-    assert report["by_group"]["site"]["x"] == {"coverage": 0.75, "mean_size": 1.5, "patients": 2}
+    assert report["by_group"]["site"]["x"].items() > {"coverage": 0.75, "mean_size": 1.5, "patients": 2}.items()
+    assert (report["lowest_coverage"], report["lowest_group"]) == (pytest.approx(2 / 3), "class '1'")
     assert report["by_group"]["class"]["1"]["coverage"] == pytest.approx(2 / 3)
     assert report["patients"] == {"calibration": 9, "test": 3}
     assert report["verdict"] == "too few patients to tell"
@@ -141,6 +143,15 @@ def test_rehearsal_averages_by_group_and_gives_no_verdict():
     assert reports["site"]["fsc"] == pytest.approx(0.9, abs=0.01)
     assert reports["icp"]["coverage"] == pytest.approx(reports["icp"]["resplit"]["coverage"])
     assert "verdict" not in reports["icp"]
+
+
+def test_intervals_that_miss_the_highest_scores_show_it():
+    scores = np.random.default_rng(0).random(2000)
+    rows = Rows(prediction=np.minimum(scores, 0.8), labels=scores)
+    report = audit(rows[:1000], rows[1000:], ICP, 0.1, resplits=20)["icp"]
+    assert report["coverage"] > 0.87
+    assert report["lowest_coverage"] < 0.2
+    assert report["lowest_group"].startswith("true value 'over 0.")
 
 
 def test_sweep():

@@ -1,5 +1,6 @@
 """Whole runs of three sites: one undisturbed with FedAvg, and one with a secure sum that is killed twice."""
 
+import copy
 import hashlib
 import json
 import re
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.stats import beta
 
 from coverslip.cohort.cases import Cohort
 from coverslip.conformal import CUTS
@@ -17,6 +19,7 @@ from coverslip.core.files import read_json
 from coverslip.deployment import wire
 from coverslip.deployment.coordinator import lead
 from coverslip.deployment.keys import CoordinatorKeys
+from coverslip.deployment.sums import metrics_of
 from coverslip.deployment.terms import Terms
 from coverslip.inference.folder import Model
 from coverslip.inference.outputs import Outputs
@@ -87,6 +90,7 @@ def test_three_sites_give_the_simulations_model(federation, simulated, model, ru
     for party in ("coordinator", *federation.sites):
         found = Model.load(federation.folder / model / party / "model")
         assert found.network == expected.network
+        assert found.seen is None
         assert found.weights.keys() == expected.weights.keys()
         for name, weights in expected.weights.items():
             np.testing.assert_allclose(found.weights[name], weights, atol=1e-6, err_msg=name)
@@ -101,7 +105,9 @@ def test_the_metrics_are_the_simulations(federation, simulated, received):
     expected = pd.json_normalize(read_json(simulated / "reports/segmentation.json")).iloc[0].filter(like=".fedavg.")
     assert set(found.index) == set(expected.index)
     assert found["segmentation.fedavg.dice"] > 0
-    reckoned_otherwise = found.filter(regex="(verdict|fsc|false_mass_lesion_free)$").index
+    reckoned_otherwise = found.filter(
+        regex="(verdict.*|patients_needed|fsc|lowest_coverage|false_mass_lesion_free|baseline.*|gain_.*)$"
+    ).index
     same = found.drop(reckoned_otherwise).to_dict()
     assert same == pytest.approx(expected.drop(reckoned_otherwise).to_dict(), abs=2e-4)
 
@@ -113,7 +119,31 @@ def test_each_site_judges_its_own_test_part(federation, simulated, received):
         assert own["dice"] == pytest.approx(expected["by_site"][site]["dice"], abs=2e-4)
         for method, report in expected["methods"].items():
             assert own[method]["coverage"] == pytest.approx(report["by_group"]["site"][site]["coverage"], abs=2e-4)
-            assert own[method]["verdict"] in ("kept", "broken", "too few patients to tell")
+
+
+def test_the_coordinators_verdict_follows_what_the_sites_sent(federation, received):
+    """The real messages, with the counts of a larger federation in place of theirs."""
+    model = Model.load(federation.folder / "fedavg/coordinator/model")
+    sent = [message.facts for message in received if message.kind == "evaluate"]
+
+    def verdicts(patients, *coverages):
+        sums = dict(zip(federation.sites, copy.deepcopy(sent), strict=True))
+        for site, coverage in zip(sums.values(), coverages, strict=True):
+            for method in site["methods"].values():
+                method |= {"patients": patients, "covered": coverage * patients}
+        metrics = metrics_of(sums, model.guarantees, model.facts, {})
+        return [(metrics[name]["verdict"], metrics[name]["verdict_group"]) for name in ("risk_site", "risk_federated")]
+
+    assert verdicts(100, 0.7, 0.7, 0.7) == [("kept", None)] * 2  # alpha is 0.3
+    assert verdicts(100, 0.9, 0.2, 0.9) == [("broken", "site 'south'"), ("kept", None)]
+    assert verdicts(100, 0.3, 0.3, 0.3)[1] == ("broken", None)
+    assert verdicts(8, 1, 1, 0.6) == [("too few patients to tell", "site 'west'"), ("kept", None)]
+    written = read_json(federation.folder / "fedavg/coordinator/metrics.json")["segmentation"]["fedavg"]
+    for name in model.guarantees.methods:
+        pooled = sum(site["methods"][name]["covered"] for site in sent)
+        patients = sum(site["methods"][name]["patients"] for site in sent)
+        assert written[name]["coverage_low"] == pytest.approx(beta.ppf(0.05, pooled, patients - pooled + 1), abs=1e-4)
+    assert (written["risk_federated"]["verdict"] == "kept") == (written["risk_federated"]["coverage_low"] >= 0.4)
 
 
 def test_the_model_folder_answers_new_cases(federation, received, tmp_path, coverslip):
@@ -143,7 +173,7 @@ def test_no_message_holds_an_image_or_a_row_a_case(federation, received):
         facts = json.loads(json.dumps(message.facts))
         facts.get("guarantees", {}).pop("reference", None)  # the histogram, whose empty bins are left out
         lengths = {len(json.loads(listed)) for listed in re.findall(r"\[[^][]*\]", json.dumps(facts))}
-        assert lengths <= {0, 2, 5, len(CUTS)}  # no classes, two blur cuts, validation sums, a loss at each cut
+        assert lengths <= {0, 2, 3, 5, len(CUTS)}  # no classes, blur cuts, a gain, validation sums, losses by cut
 
 
 def test_no_message_holds_a_single_cases_score(federation, simulated, received):

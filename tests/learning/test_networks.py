@@ -78,19 +78,39 @@ def test_other_timm_encoders_make_a_unet(name):
     assert network(torch.zeros(2, 72, 72, 1))["lesion"].shape == (2, 72, 72)
 
 
-def test_a_local_folder_gives_its_weights_and_is_not_needed_again(tmp_path, monkeypatch):
+@pytest.fixture
+def local_folder(tmp_path, monkeypatch):
+    """Saves a checkpoint in networks/mine, and returns the settings that name it."""
     monkeypatch.chdir(tmp_path)
     (folder := tmp_path / "networks/mine").mkdir(parents=True)
+
+    def save(network, weights):
+        save_file(weights, folder / "model.safetensors")
+        config = {"architecture": network.pretrained_cfg["architecture"], "pretrained_cfg": network.pretrained_cfg}
+        (folder / "config.json").write_text(json.dumps(config))
+        return small(network={"name": "local-dir:networks/mine", "pretrained": True}, image={"grey": False})
+
+    return save
+
+
+def test_a_local_folder_gives_its_weights_and_is_not_needed_again(local_folder, tmp_path):
     mine = timm.create_model("test_resnet")
-    save_file(mine.state_dict(), folder / "model.safetensors")
-    (folder / "config.json").write_text(
-        json.dumps({"architecture": "test_resnet", "pretrained_cfg": mine.pretrained_cfg})
-    )
-    chosen = {"name": "local-dir:networks/mine", "pretrained": True}
-    network = Network.untrained("grading", 3, small(network=chosen, image={"grey": False}))
+    network = Network.untrained("grading", 3, local_folder(mine, mine.state_dict()))
     assert next(network.parameters()).equal(next(mine.parameters()))
-    folder.rename(tmp_path / "gone")
+    (tmp_path / "networks").rename(tmp_path / "gone")
     assert count(Network.described(network.description).load(network.weights())) == count(network)
+
+
+@pytest.mark.parametrize("task", ["grading", "segmentation"])
+@pytest.mark.parametrize(("name", "stage"), [("test_resnet", "layer3"), ("test_efficientnet", "blocks.2")])
+def test_weights_that_load_in_part_are_refused(local_folder, task, name, stage):
+    mine = timm.create_model(name, num_classes=0)
+    whole = mine.state_dict()
+    Network.untrained(task, 3, local_folder(mine, whole))  # a missing classifier is no fault
+    prefixed = {f"encoder.{key}": value for key, value in whole.items()}
+    for weights in (prefixed, {key: value for key, value in whole.items() if not key.startswith(stage)}):
+        with pytest.raises(CoverslipError, match="would train from random values"):
+            Network.untrained(task, 3, local_folder(mine, weights))
 
 
 def test_a_users_own_code_is_a_backbone(tmp_path, monkeypatch):

@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from coverslip.core.arrays import read_arrays
+from coverslip.phantoms import patches
+from coverslip.phantoms.settings import PhantomSettings
 from cut_off import PLAIN_ERROR, exit_code
 from small_runs import distance
 
@@ -22,7 +24,7 @@ OUTPUTS = {
     "package grading resnet18": ["models/grading"],
     "report grading": ["reports/grading/index.html", "reports/grading/test_cases.csv"],
     "coverslip predict models/segmentation/central data/generated/segmentation/phantoms/west --out new": ["new"],
-    "coverslip recalibrate models/cellularity/resnet18 data/generated/cellularity/phantoms --out new": ["new"],
+    "coverslip recalibrate models/cellularity/resnet18 hospital --out new": ["new"],
     "coverslip init new": ["new"],
 }
 
@@ -41,6 +43,8 @@ def remove(paths):
 @pytest.mark.parametrize("command", OUTPUTS, ids=lambda command: " ".join(command.split()[:2]))
 def test_nothing_half_written_appears_and_the_next_run_is_whole(project, command):
     outputs = [project.folder / name for name in OUTPUTS[command]]
+    if "hospital" in command:
+        patches.draw(project.folder / "hospital", PhantomSettings(patients=12, seed=1))
     if not contents(outputs):
         assert exit_code(project.folder, command) == 0
     whole = contents(outputs)

@@ -45,7 +45,7 @@ def pink_pyramid(file, side):
 def cohort(tmp_path):
     shutil.copy(ROOT / "params.yaml", tmp_path)
     (folder := tmp_path / "data/generated/grading/phantoms").mkdir(parents=True)
-    (folder / "cases.csv").write_text("image,label\nvast,1\n")
+    (folder / "cases.csv").write_text("image,label,patient\nvast,1,p\n")
     return folder
 
 

@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from coverslip.inference.outputs import Outputs
 from coverslip.reporting.bootstrap import intervals, resampled_sums
-from coverslip.reporting.masses import has_false_mass, has_missed_mass
+from coverslip.reporting.masses import has_false_mass, missed_lesions
 from coverslip.reporting.metrics import SCORING, mask_terms, pk
 
 RANDOM = np.random.default_rng(0)
@@ -65,8 +65,15 @@ def test_mask_metrics_by_hand():
             "false_mass": 1 / 4,
             "false_mass_lesion_free": 1 / 2,
             "missed_mass": 1 / 4,
+            "missed_lesions": 1 / 2,
         }
     )
+
+
+def test_a_model_that_finds_nothing_misses_every_lesion():
+    truths = [strip((0, 10), (50, 60)), strip((0, 10)), strip(), strip(), strip()]
+    found = SCORING["segmentation"].of(pd.DataFrame([mask_terms(strip(), truth) for truth in truths]).sum())
+    assert (found["missed_lesions"], found["missed_mass"]) == (1, 0.4)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +89,7 @@ def test_mask_metrics_by_hand():
     ],
 )
 def test_false_and_missed_masses(predicted, false, missed):
-    assert (has_false_mass(predicted, strip((20, 40))), has_missed_mass(predicted, strip((20, 40)))) == (false, missed)
+    assert (has_false_mass(predicted, strip((20, 40))), *missed_lesions(predicted, strip((20, 40)))) == (false, missed)
 
 
 def test_the_bootstrap_resamples_patients_not_rows():

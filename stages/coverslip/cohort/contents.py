@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coverslip.cohort.duplicates import Fingerprint, fingerprint
-from coverslip.cohort.images import is_hidden, is_slide, read_image, read_mask
+from coverslip.cohort.images import is_hidden, is_slide, is_whole_slide, read_image, read_mask
+from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
 
 
@@ -15,19 +16,23 @@ class Contents:
     fingerprint: Fingerprint
     lesion_share: float
     image_sha256: str
+    pixels_sha256: str  # which saving an image again without loss leaves as it is
     sha256: str  # of the image and its masks
 
 
 def read_contents(image: Path, masks: list[Path], slides: bool) -> Contents:
     """Without `slides`, a tiled TIFF is an image like any other."""
     slide = slides and is_slide(image)
+    if not slides and is_whole_slide(image):
+        raise CoverslipError(f"{image} is a whole slide, and this study takes patches or plain images")
     if slide:
         from coverslip.slides.reading import slide_thumbnail
 
     pixels = slide_thumbnail(image) if slide else read_image(image)
     share = float(read_mask(masks, pixels.shape).mean())
     digest = _joined([sha256(path) for path in (image, *_companions(image))])
-    return Contents(slide, fingerprint(pixels), share, digest, _joined([digest, *map(sha256, masks)]))
+    of_pixels = digest if slide else hashlib.sha256(pixels.data).hexdigest()
+    return Contents(slide, fingerprint(pixels), share, digest, of_pixels, _joined([digest, *map(sha256, masks)]))
 
 
 def _companions(image: Path) -> list[Path]:

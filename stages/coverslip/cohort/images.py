@@ -15,6 +15,7 @@ from coverslip.core.files import whole
 MAX_PIXELS = 80_000_000
 IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 SLIDE_SUFFIXES = {".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".tif", ".tiff", ".vms", ".vmu"}
+LARGEST_PATCH_PX = 4096
 FEW_LEVELS = 16  # a mask with fewer holds labels, not shades
 DEEP_MODES = ("I", "F")  # how Pillow's modes of more than 8 bits begin
 
@@ -47,6 +48,20 @@ def is_slide(path: Path | str) -> bool:
     import openslide
 
     return openslide.OpenSlide.detect_format(path) is not None
+
+
+def is_whole_slide(path: Path | str) -> bool:
+    """Whether this is a scanner's slide, and not a patch that happens to be saved as a tiled TIFF."""
+    if not is_slide(path):
+        return False
+    import openslide
+
+    try:
+        with openslide.OpenSlide(path) as slide:
+            generic = slide.properties["openslide.vendor"] == "generic-tiff"
+            return not generic or slide.level_count > 1 or max(slide.dimensions) > LARGEST_PATCH_PX
+    except openslide.OpenSlideError:  # reading it will say what is wrong
+        return False
 
 
 def is_hidden(name: str) -> bool:

@@ -14,9 +14,11 @@ from coverslip.cohort.contents import Contents, read_contents
 from coverslip.cohort.duplicates import duplicate_groups, joined
 from coverslip.cohort.images import find_images
 from coverslip.cohort.labels import class_indices, grade_problems, numeric_classes, score_problems
-from coverslip.cohort.layouts import Entry, Listing, find_layout, recognise, subfolders
+from coverslip.cohort.layouts import Entry, Listing, find_layout, part_folders, recognise, split_by_folders, subfolders
 from coverslip.cohort.matching import match, within
+from coverslip.cohort.patients import identify, shared_id_notes, unit_in_words
 from coverslip.cohort.settings import IngestSettings
+from coverslip.cohort.spelling import require_one_spelling
 from coverslip.cohort.tables import to_number
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import each
@@ -24,6 +26,7 @@ from coverslip.core.stage import Study
 
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "site", "source", "split", "unit", "sha256"),
+    *("patient_id", "pixels_sha256"),
     *("part", "blur", "blur_group", "repeats", "corners", "slide_file"),  # later stages add these
 }
 
@@ -38,7 +41,7 @@ class Case:
 
     @property
     def patient(self) -> str:
-        return within(self.entry.source, self.entry.patient) if self.entry.patient else self.entry.name
+        return within(self.entry.source, self.entry.patient or self.entry.inner_name)
 
 
 def ingest(folder: Path, task: Study, settings: IngestSettings) -> Cohort:
@@ -46,7 +49,7 @@ def ingest(folder: Path, task: Study, settings: IngestSettings) -> Cohort:
     _require_folder(folder)
     if task != "segmentation":
         return _ingest(folder, {"": folder}, task, settings)
-    if not subfolders(folder) or recognise(folder, task, settings):
+    if not subfolders(folder) or recognise(folder, task, settings) or part_folders(folder):
         return ingest_site(folder, folder.resolve().name, settings)
     return _ingest(folder, {site.name: site for site in subfolders(folder)}, task, settings)
 
@@ -69,6 +72,8 @@ def _among_phantoms(folder: Path) -> bool:
 
 def _ingest(folder: Path, sources: dict[str, Path], task: Study, settings: IngestSettings) -> Cohort:
     listings, entries, faults = _survey(folder, sources, task, settings)
+    require_one_spelling(filter(None, (entry.site or entry.source for entry in entries)), f"sites in {folder}")
+    notes = [*shared_id_notes(entries), *_folder_split_notes(listings)]
     classes = settings.classes or next((listing.classes for listing in listings.values()), None)
     _check_labels(entries, task, classes)
     read = each(partial(_read, slides=task == "grading"), entries, "Reading cases")
@@ -84,11 +89,12 @@ def _ingest(folder: Path, sources: dict[str, Path], task: Study, settings: Inges
         "task": task,
         "layouts": {source or "all": listing.layout for source, listing in listings.items()},
         "synthetic": any(map(_among_phantoms, sources.values())),
-        "unit": "image" if settings.unit == "image" else _unit_words(listings),
+        "unit": "image" if settings.unit == "image" else unit_in_words(listings),
         "by_patient": settings.unit != "image",
         "slides": cases[0].contents.slide,
         "duplicates": {"groups": len(copies), "images": sum(copies)},
         "left_out": left_out,
+        "notes": notes,
     }
     labels = [case.entry.label for case in cases]
     if task == "grading":
@@ -113,15 +119,24 @@ def _survey(
                 raise CoverslipError(
                     f"{place} is a linked folder, where DVC would see no change; link or copy its files"
                 )
-            listings[source] = find_layout(place, task, settings)
+            listings[source] = listing = find_layout(place, task, settings)
         except CoverslipError as error:
             faults.append(str(error))
         else:
-            entries += match(listings[source], place, source)
+            entries += match(listing, place, source)
+            identify(listing, place, settings)
     if folder not in sources.values():
         strays = [path for path in find_images(folder) if path.parent == folder]
         entries += [Entry(path, name=path.name, problems=["it lies in no site's folder"]) for path in strays]
     return listings, sorted(entries, key=lambda entry: entry.name), faults
+
+
+def _folder_split_notes(listings: dict[str, Listing]) -> list[str]:
+    return [
+        f"The folders for {', '.join(parts)} in {source or 'the cohort'} are taken as your split."
+        for source, listing in listings.items()
+        if (parts := split_by_folders(listing))
+    ]
 
 
 def _check_labels(entries: list[Entry], task: Study, classes: list[str] | None) -> None:
@@ -180,11 +195,15 @@ def _table(cases: list[Case], by_patient: bool) -> pd.DataFrame:
             "case": [case.entry.name for case in cases],
             "image": [case.entry.image.as_posix() for case in cases],
             "patient": [case.patient for case in cases],
+            "patient_id": [case.entry.patient for case in cases],
             "site": [case.entry.site or case.entry.source or "all" for case in cases],
             "source": [case.entry.source for case in cases],
             "split": [case.entry.split for case in cases],
-            "unit": _units(cases) if by_patient else [case.entry.name for case in cases],
+            "unit": _units(cases)
+            if by_patient
+            else [within(case.entry.source, case.entry.inner_name) for case in cases],
             "sha256": [case.contents.sha256 for case in cases],
+            "pixels_sha256": [case.contents.pixels_sha256 for case in cases],
         }
     )
     for column in dict.fromkeys(column for case in cases for column in case.entry.extra):
@@ -201,10 +220,3 @@ def _units(cases: list[Case]) -> list[str]:
     _, firsts, copies = np.unique([case.group for case in cases], return_index=True, return_inverse=True)
     units = joined(patients, np.arange(len(cases)), firsts[copies])
     return names[pd.Series(patients).groupby(units).transform("min")].tolist()
-
-
-def _unit_words(listings: dict[str, Listing]) -> str:
-    units = {source: listing.unit for source, listing in listings.items()}
-    if len(set(units.values())) == 1:
-        return units.popitem()[1]
-    return "; ".join(["patient", *(f"at {source}, {unit}" for source, unit in units.items() if unit != "patient")])

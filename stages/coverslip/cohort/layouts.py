@@ -4,26 +4,25 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from coverslip.cohort.images import find_images, is_hidden
 from coverslip.cohort.settings import IngestSettings
-from coverslip.cohort.tables import read_table
+from coverslip.cohort.tables import PATIENT_COLUMNS, column_name, read_table
 from coverslip.core.errors import CoverslipError
 from coverslip.core.stage import Study
 
-NO_IDS = "the image with its near-duplicates"
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "val", "valid", "dev"], "validation"),
     **dict.fromkeys(["calibration", "cal", "calib"], "calibration"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
 BUSI_MARK = re.compile(r"_mask(_?\d+)?$")
+BUSI_NAME = re.compile(r"(benign|malignant|normal) \(\d+\)")
 BREAST_MARK = re.compile(r"_(tumor|other\d*)$")
 PAIRED_MARK = re.compile(r"[_ -](mask|gt|seg|anno|label)[_ -]?\d*$|(?<![^/])mask[_ -]")
 
@@ -43,7 +42,8 @@ class Entry:
     split: str = ""
     extra: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
-    name: str = ""  # this and the next two are set once the files have been looked for
+    name: str = ""  # this and the rest are set once the files have been looked for
+    inner_name: str = ""  # the path within the layout, which no renaming of the folders around it changes
     source: str = ""
     found: bool = False
 
@@ -52,31 +52,71 @@ class Entry:
 class Listing:
     layout: str
     entries: list[Entry]
-    unit: str = "patient"  # what the entries' `patient` stands for, in plain words
+    unit: str = "patient"  # what the entries' `patient` stands for, in plain words; empty where there is none
     image_folders: list[Path] | None = None  # where every file must belong to an entry; None for anywhere
     classes: list[str] | None = None  # where the layout fixes them
+    public: bool = False  # a published dataset, whose lack of patients no user can mend
+    states_split: bool = False  # so that folders called train and test say nothing more
+    top: Path = Path()
 
 
 def recognise(folder: Path, task: Study, settings: IngestSettings) -> Listing | None:
     """The cases of the layout whose top is `folder`, if there is one."""
+    labelled, masked = (partial(_cases_csv, answer=answer, settings=settings) for answer in ("label", "mask"))
     layouts: dict[Study, list[Callable[[Path], Listing | None]]] = {
-        "grading": [partial(_cases_csv, answer="label"), _panda],
-        "cellularity": [partial(_cases_csv, answer="label"), partial(_breastpathq, unit=settings.unit)],
-        "segmentation": [partial(_cases_csv, answer="mask"), _bus_bra, _breast_table, _paired, _breast_files, _busi],
+        "grading": [labelled, _panda],
+        "cellularity": [labelled, partial(_breastpathq, unit=settings.unit)],
+        "segmentation": [masked, _bus_bra, _breast_table, _paired, _breast_files, _busi],
     }
-    return next(filter(None, (layout(folder) for layout in layouts[task])), None)
+    listing = next(filter(None, (layout(folder) for layout in layouts[task])), None)
+    return listing and replace(listing, top=folder)
 
 
 def find_layout(folder: Path, task: Study, settings: IngestSettings) -> Listing:
-    """The layout of `folder` or of its one sub-folder that has one, since archives unpack into a folder."""
+    """The layout of `folder`, of its folders for each part, or of the one folder that an archive unpacked into."""
     if listing := recognise(folder, task, settings):
         return listing
+    if parts := part_folders(folder):
+        return _parts_together(folder, [find_layout(part, task, settings) for part in parts])
     nested = {inner.name: found for inner in subfolders(folder) if (found := recognise(inner, task, settings))}
     if len(nested) > 1:
         raise CoverslipError(f"{folder} holds several datasets ({', '.join(nested)}); list them in one cases.csv")
     if not nested:
         raise CoverslipError(f"{folder} has no cases.csv, and no other layout known for {task}; see docs/your-data.md")
     return nested.popitem()[1]
+
+
+def part_folders(folder: Path) -> list[Path]:
+    """The sub-folders, where they are called train, test and the like. They are a split, and no hospitals."""
+    inner = subfolders(folder)
+    parts = [path for path in inner if path.name.casefold() in SPLITS]
+    if parts and (others := [path.name for path in inner if path not in parts and find_images(path)]):
+        raise CoverslipError(
+            f"{folder} holds {parts[0].name}/, which names a part of a split, beside {others[0]}/, which does not. "
+            "Give each site its own folders for the parts, or list the cases in a cases.csv"
+        )
+    return parts
+
+
+def _parts_together(folder: Path, parts: list[Listing]) -> Listing:
+    entries = [entry for part in parts for entry in part.entries]
+    unit = parts[0].unit if len({part.unit for part in parts}) == 1 else ""
+    searched = [place for part in parts for place in part.image_folders or [part.top]]
+    public = all(part.public for part in parts)
+    return Listing(parts[0].layout, entries, unit, searched, parts[0].classes, public, top=folder)
+
+
+def split_by_folders(listing: Listing) -> list[str]:
+    """Mark the entries that lie in folders called train, test and the like, and return the parts so named."""
+    named = [
+        next((SPLITS[name] for name in Path(loose(entry.inner_name)).parts[:-1] if name in SPLITS), "")
+        for entry in listing.entries
+    ]
+    if listing.states_split or len(set(named)) < 2:
+        return []
+    for entry, part in zip(listing.entries, named, strict=True):
+        entry.split = entry.split or part
+    return [part for part in dict.fromkeys(SPLITS.values()) if part in named]
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -88,13 +128,14 @@ def loose(path: Path | str) -> str:
     return unicodedata.normalize("NFKC", Path(path).as_posix()).casefold()
 
 
-def _cases_csv(folder: Path, answer: str) -> Listing | None:
+def _cases_csv(folder: Path, answer: str, settings: IngestSettings) -> Listing | None:
     if not (path := _child(folder, "cases.csv", "cases.xlsx")):
         return None
+    chosen = [column_name(settings.patient_column)] if settings.patient_column else []
     table = read_table(path, ["image", answer, "site", "split", *PATIENT_COLUMNS])
-    table.require("image", answer)
-    filled = [column for column in table.cells if (table.cells[column] != "").any()]
-    patient = next((column for column in PATIENT_COLUMNS if column in filled), "patient")
+    table.require("image", answer, *chosen)
+    filled = [column for column in table.cells if table.is_filled(column)]
+    patient = table.patient_column(*chosen) or ""
 
     def file(cell: str) -> Path:
         return folder / (cell.strip().replace("\\", "/") or "(blank)")
@@ -107,12 +148,13 @@ def _cases_csv(folder: Path, answer: str) -> Listing | None:
             entry.masks = [file(cell) for cell in row.pop("mask").split("|") if cell.strip()]
         else:
             entry.label = row.pop("label")
-        entry.patient, entry.site, split = (row.pop(name, "") for name in (patient, "site", "split"))
+        entry.patient = row.get(patient, "")
+        entry.site, split, _ = (row.pop(name, "") for name in ("site", "split", patient or "patient"))
         entry.split, entry.extra = SPLITS.get(split.casefold(), ""), row
         if split and not entry.split:
             entry.problems.append(f"its split {split!r} is none of train, validation, calibration and test")
         entries.append(entry)
-    return Listing("cases.csv", entries, "patient" if patient in filled else NO_IDS)
+    return Listing("cases.csv", entries, "patient" if patient else "", states_split="split" in table.headers)
 
 
 def _panda(folder: Path) -> Listing | None:
@@ -123,7 +165,7 @@ def _panda(folder: Path) -> Listing | None:
         Entry(images / image, origin, label=grade, site=provider, problems=[] if provider else ["it has no provider"])
         for origin, image, provider, grade in _rows(path, "image_id", "data_provider", "isup_grade")
     ]
-    return Listing("PANDA", entries, "the slide with its near-duplicates", [images], list("012345"))
+    return Listing("PANDA", entries, "", [images], list("012345"), public=True)
 
 
 def _breastpathq(folder: Path, unit: str) -> Listing | None:
@@ -131,6 +173,8 @@ def _breastpathq(folder: Path, unit: str) -> Listing | None:
     if not (train_labels := _child(datasets, "train_labels.csv")):
         return None
     val_labels, ids = (_child(datasets, name) or _child(folder, name) for name in ("val_labels.csv", "patient_ids.csv"))
+    if unit == "case":
+        unit = "patient" if ids else "slide"
     if unit == "patient" and not ids:
         raise CoverslipError(
             f"{folder}: a patient has several slides, and the labels do not say which. Add patient_ids.csv "
@@ -148,7 +192,7 @@ def _breastpathq(folder: Path, unit: str) -> Listing | None:
                 else:
                     entry.problems.append(f"patient_ids.csv gives no patient for slide {slide}")
             entries.append(entry)
-    return Listing("BreastPathQ", entries, words, [datasets / "train", datasets / "validation"])
+    return Listing("BreastPathQ", entries, words, [datasets / "train", datasets / "validation"], states_split=True)
 
 
 def _patients_by_slide(path: Path) -> dict[str, str]:
@@ -194,7 +238,8 @@ def _busi(folder: Path) -> Listing | None:
     kinds = [inner for inner in subfolders(folder) if inner.name.casefold() in ("benign", "malignant", "normal")]
     if not any(_child(place, "*_mask.*") for place in (folder, *kinds)):
         return None
-    return Listing("BUSI", [_masked(image, masks) for image, masks in _side_by_side(folder, BUSI_MARK)], NO_IDS)
+    entries = [_masked(image, masks) for image, masks in _side_by_side(folder, BUSI_MARK)]
+    return Listing("BUSI", entries, "", public=_mostly_named(entries, BUSI_NAME))
 
 
 def _paired(folder: Path) -> Listing | None:
@@ -204,7 +249,13 @@ def _paired(folder: Path) -> Listing | None:
         return None
     pairs = _pair(images, find_images(images), masks, find_images(masks), PAIRED_MARK)
     layout = "Dataset B" if loose(images.name) == "original" else "paired folders"
-    return Listing(layout, [_masked(image, found) for image, found in pairs], NO_IDS)
+    entries = [_masked(image, found) for image, found in pairs]
+    return Listing(layout, entries, "", public=layout == "Dataset B" and _mostly_named(entries, re.compile(r"\d{6}")))
+
+
+def _mostly_named(entries: list[Entry], name: re.Pattern[str]) -> bool:
+    """Whether these are the published files, and not a user's own in the same layout."""
+    return 2 * sum(bool(name.fullmatch(entry.image.stem)) for entry in entries) >= len(entries)
 
 
 def _masked(image: Path, masks: list[Path]) -> Entry:

@@ -76,6 +76,7 @@ def match(listing: Listing, folder: Path, source: str) -> list[Entry]:
     ]
     for entry in entries:
         entry.name, entry.source = within(source, files.name(entry.image)), source
+        entry.inner_name = files.name(entry.image).removeprefix(f"{files.name(listing.top)}/")
     return entries
 
 

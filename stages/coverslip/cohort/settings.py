@@ -1,13 +1,26 @@
 """The parameters of ingest."""
 
+import re
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from coverslip.core.settings import Settings
 
 
 class IngestSettings(Settings):
     leave_out_bad: bool = False  # go on without the cases that have a problem, and list them in the report
-    unit: Literal["patient", "slide", "image"] = "patient"  # what stays on one side of a split
+    unit: Literal["patient", "case", "slide", "image"] = "patient"  # what stays on one side of a split
+    patient_column: str | None = None  # of cases.csv, where it has another name than `patient`
+    patient_pattern: str | None = None  # its first group, in an image's path, is the patient
     classes: list[str] | None = Field(default=None, min_length=2)  # the grades in order, where they are not numbers
+
+    @field_validator("patient_pattern")
+    @classmethod
+    def _has_a_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and not re.compile(pattern).groups:
+                raise ValueError("put brackets around the patient, as in ^([^_]+)_")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern

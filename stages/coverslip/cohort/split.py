@@ -20,8 +20,8 @@ def split(cohort: Cohort, settings: SplitSettings) -> Cohort:
     given = _given_parts(cases, settings.hold_out_sites)
     shares = settings.shares | ({"test": 0} if settings.hold_out_sites else {})
     # Each site folder is divided by itself, as it would be on its hospital's own machine.
-    for _, rows in cases.groupby(cases.groupby("unit")["source"].transform("min")):
-        units = _shuffled_units(rows, settings, cohort.facts["task"])
+    for source, rows in cases.groupby(cases.groupby("unit")["source"].transform("min")):
+        units = _shuffled_units(rows, source, settings, cohort.facts["task"])
         parts = _deal(given[units], shares, settings.min_calibration)
         cases.loc[rows.index, "part"] = rows["unit"].map(parts)
     cases, dropped = _without_twins_of_held_out(cases, settings.hold_out_sites)
@@ -32,8 +32,29 @@ def split(cohort: Cohort, settings: SplitSettings) -> Cohort:
     cuts = blur_cuts(cases.loc[training, "blur"])
     cases["blur_group"] = blur_groups(cases["blur"], cuts)
     cases["repeats"] = repeats(cases[training], settings.oversample, settings.seed).reindex(cases.index, fill_value=0)
-    facts = {"blur_cuts": cuts, "calibrates_on": calibrates_on, "held_out": settings.hold_out_sites}
-    return Cohort(cases.reset_index(drop=True), cohort.facts | facts | {"left_out": cohort.facts["left_out"] + dropped})
+    facts = {
+        "blur_cuts": cuts,
+        "calibrates_on": calibrates_on,
+        "held_out": settings.hold_out_sites,
+        "left_out": cohort.facts["left_out"] + dropped,
+        "notes": cohort.facts["notes"] + _changes_to_marks(cases, settings.hold_out_sites),
+    }
+    return Cohort(cases.reset_index(drop=True), cohort.facts | facts)
+
+
+def _changes_to_marks(cases: pd.DataFrame, held_out: list[str]) -> list[str]:
+    """In words, each way in which a case's part is not the one that the user marked."""
+    moved = cases[(cases["split"] != "") & (cases["split"] != cases["part"])]
+
+    def reason(marked: str, part: str) -> str:
+        if held_out and "test" in (marked, part):
+            return "the held-out sites are the test part"
+        return f"no case is marked {part}. To choose them yourself, mark some"
+
+    return [
+        f"{count} cases marked {marked} were moved to {part}, because {reason(marked, part)}."
+        for (marked, part), count in moved.value_counts(["split", "part"], sort=False).items()
+    ]
 
 
 def _given_parts(cases: pd.DataFrame, held_out: list[str]) -> pd.Series:
@@ -59,13 +80,16 @@ def _without_twins_of_held_out(cases: pd.DataFrame, held_out: list[str]) -> tupl
     return cases[~twins], [{"case": case, "reason": reason} for case in cases.loc[twins, "case"]]
 
 
-def _shuffled_units(cases: pd.DataFrame, settings: SplitSettings, task: str) -> pd.Index:
+def _shuffled_units(cases: pd.DataFrame, source: str, settings: SplitSettings, task: str) -> pd.Index:
     """The units in a random order along which every stratum is spread evenly.
 
     Any stretch of that order is a stratified sample. It comes from hashes, so most units stay put as a cohort grows.
+    The site folder's name stays out of them, so that renaming it changes nothing.
     """
-    strata = _strata(cases, settings, task)
-    lots = strata.index.to_series().map(lambda unit: _lot(settings.seed, unit)).groupby(strata)
+    strata = _strata(cases.assign(site=cases["site"].replace(source, "")), settings, task)
+    lots = (
+        strata.index.to_series().map(lambda unit: _lot(settings.seed, unit.removeprefix(f"{source}/"))).groupby(strata)
+    )
     offsets = strata.map(lambda stratum: _lot(settings.seed, f"stratum {stratum}"))
     return ((lots.rank() - offsets) / lots.transform("size")).sort_values(kind="stable").index
 

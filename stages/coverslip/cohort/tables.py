@@ -23,6 +23,7 @@ from coverslip.core.errors import CoverslipError
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 HEADER_WITHIN = 100  # rows
+PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
 SEPARATORS = "\t,;|"  # a lone column gets the first, so its cells may hold the others
 
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
@@ -43,6 +44,13 @@ class Table:
             raise CoverslipError(
                 f"{self.path} has no column {_some(map(repr, missing))}; it has {_some(self.headers.values(), 30)}"
             )
+
+    def is_filled(self, column: str) -> bool:
+        return column in self.headers and bool((self.cells[column] != "").any())
+
+    def patient_column(self, chosen: str | None = None) -> str | None:
+        """The column that says whose row it is. One that is blank throughout says nothing."""
+        return next(filter(self.is_filled, [chosen] if chosen else PATIENT_COLUMNS), None)
 
     def numbers(self, column: str) -> np.ndarray:
         """A column as floats, none of them NaN."""

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from coverslip.cohort.spelling import require_one_spelling
 from coverslip.cohort.tables import Table, column_name, read_table, to_number
 from coverslip.conformal import METHODS, Method, Rows
 from coverslip.conformal.rows import BY_CLASS, BadRowsError, coded
@@ -30,7 +31,7 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--alpha", type=float, default=0.1, metavar="A", help="the share of answers that may miss (default: 0.1)")
     add("--delta", type=float, metavar="D", help="also hold for all but this share of calibration sets")
     add("--label", type=column_name, default="label", metavar="COLUMN", help="the truth (default: label)")
-    add("--patient", type=column_name, metavar="COLUMN", help="whose row it is (default: patient, if it is there)")
+    add("--patient", type=column_name, metavar="COLUMN", help="whose row it is (default: patient or patient_id)")
     add("--group", type=column_name, metavar="COLUMN", help="a threshold for each value; 'class' means the label")
     add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the values a label can take (default: any)")
 
@@ -55,10 +56,12 @@ class Predictions:
 
     table: Table
     arguments: argparse.Namespace
+    patient_column: str | None
 
     @classmethod
     def read(cls, path: Path, arguments: argparse.Namespace) -> Self:
-        return cls(read_table(path, ["prob_*", *ESTIMATES, arguments.label]), arguments)
+        table = read_table(path, ["prob_*", *ESTIMATES, arguments.label])
+        return cls(table, arguments, table.patient_column(arguments.patient))
 
     @classmethod
     def read_labelled(cls, path: Path, arguments: argparse.Namespace) -> Self:
@@ -67,15 +70,19 @@ class Predictions:
         every.table.require(arguments.label, *filter(None, [arguments.patient]))
         if arguments.group == BY_CLASS != arguments.label and BY_CLASS in every.table.headers:
             raise CoverslipError(f"--group {BY_CLASS} means the label; to group by that column of {path}, rename it")
-        if every.patients is None and (likely := [name for name in every.table.headers if "patient" in name]):
-            note(f"each row counts as a patient; if rows share one, give --patient {likely[0]}")
         seen = np.isin(every.splits, SEEN)
+        if every.patients is None:
+            note(
+                "no column names the patients, so rows are counted. "
+                "If rows share a patient, the figures may be too good: give --patient COLUMN"
+            )
+        else:
+            require_one_spelling(every.patients, f"patients in {path}")
+            seen |= every.table.cells[every.patient_column].isin(set(every.patients[seen]) - {""}).to_numpy()
         if seen.any():
-            note(f"{seen.sum()} rows of {path} are training or validation rows, and are not used")
+            note(f"{seen.sum()} rows of {path} are training or validation rows, or their patients', and are not used")
         if seen.all():
             raise CoverslipError(f"{path} has no rows to calibrate on")
-        if every.patients is not None and (leaked := set(every.patients[seen]) & set(every.patients[~seen])):
-            note(f"{len(leaked)} patients also have training or validation rows, so the guarantee may not hold")
         return every[~seen]
 
     def __getitem__(self, which: np.ndarray) -> Self:
@@ -91,8 +98,7 @@ class Predictions:
 
     @property
     def patients(self) -> Any:
-        column = self.arguments.patient or "patient"
-        return self.table.cells[column].to_numpy() if column in self.table.headers else None
+        return self.table.cells[self.patient_column].to_numpy() if self.patient_column else None
 
     @property
     def classes(self) -> dict[str, str]:

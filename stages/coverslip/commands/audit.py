@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from coverslip.cohort.unit_words import reworded
 from coverslip.commands.any_model import (
     TABLE_METHODS,
     TEST,
@@ -21,6 +22,7 @@ from coverslip.conformal import Method, Rows, audit, rehearse
 from coverslip.conformal.auditing import Report
 from coverslip.conformal.figures import size_name
 from coverslip.conformal.rows import BY_CLASS
+from coverslip.conformal.verdict import KEPT, explanation
 from coverslip.core.errors import CoverslipError
 
 
@@ -54,7 +56,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         show(json.dumps(reports, indent=1, allow_nan=False) + "\n")
     else:
-        show("\n\n".join(_describe(reports, size_name(rows), arguments.alpha)) + "\n")
+        counted = "rows" if rows.patients is None else "patients"
+        show("\n\n".join(_describe(reports, size_name(rows), arguments.alpha, counted)) + "\n")
 
 
 def _on_column(method: Method, group: str | None) -> Method:
@@ -80,36 +83,40 @@ def _with_mondrian(methods: dict[str, Method], group: str | None) -> dict[str, M
     }
 
 
-def _describe(reports: dict[str, Report], measure: str, alpha: float) -> Iterator[str]:
+def _describe(reports: dict[str, Report], measure: str, alpha: float, counted: str) -> Iterator[str]:
     first = next(iter(reports.values()))
-    yield "Promised coverage: {:g}. Patients: {calibration} to calibrate, {test} to test.".format(
-        1 - alpha, **first["patients"]
-    )
+    sizes = "{calibration} to calibrate, {test} to test".format(**first["patients"])
+    yield f"Promised coverage: {1 - alpha:g}. {counted.capitalize()}: {sizes}."
     overall = [
-        [name, _figure(report["coverage"]), _figure(report[measure]), _spread(report), report.get("verdict", "")]
+        [name, *_figures(report, measure), _between(report["resplit"]), report.get("verdict", "")]
         for name, report in reports.items()
     ]
     verdict = "verdict" if "verdict" in first else ""
-    yield _aligned([["method", "coverage", measure, "95% of re-splits", verdict], *overall])
+    yield _aligned([["method", "coverage", "bounds", measure, "95% of re-splits", verdict], *overall])
+    if doubts := [name for name, report in reports.items() if report.get("verdict", KEPT) != KEPT]:
+        yield "\n".join(f"{name}: {explanation(reports[name], counted)}" for name in doubts)
     for column in first["by_group"]:
-        yield _by_group(reports, column, measure)
+        yield _by_group(reports, column, measure, counted)
     if reasons := [f"{name}: {reason}" for name, report in reports.items() for reason in report["reasons"]]:
-        yield "\n".join(reasons)
+        yield reworded("\n".join(reasons), counted)
 
 
-def _by_group(reports: dict[str, Report], column: str, measure: str) -> str:
+def _by_group(reports: dict[str, Report], column: str, measure: str, counted: str) -> str:
     lines = [
-        [name, group, _figure(figures["coverage"]), _figure(figures[measure]), str(figures["patients"])]
+        [name, group, *_figures(figures, measure), str(figures["patients"])]
         for name, report in reports.items()
         for group, figures in report["by_group"][column].items()
     ]
-    return _aligned(
-        [["method", "true class" if column == BY_CLASS else column, "coverage", measure, "patients"], *lines]
-    )
+    heading = "true class" if column == BY_CLASS else column
+    return _aligned([["method", heading, "coverage", "bounds", measure, counted], *lines])
 
 
-def _spread(report: Report) -> str:
-    return "{coverage_low:.3f} to {coverage_high:.3f}".format(**report["resplit"])
+def _figures(report: Report, measure: str) -> list[str]:
+    return [_figure(report["coverage"]), _between(report), _figure(report[measure])]
+
+
+def _between(report: Report) -> str:
+    return "{coverage_low:.3f} to {coverage_high:.3f}".format(**report)
 
 
 def _figure(value: Any) -> str:

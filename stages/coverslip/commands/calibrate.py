@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from coverslip.cohort.spelling import require_one_spelling
 from coverslip.cohort.tables import csv_text
 from coverslip.commands.any_model import (
     LABEL_SEPARATOR,
@@ -41,6 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
     method = _method(known, arguments)
     calibration, rows = calibrate(known.labelled_rows([method]), method), new.new_rows(method, known)
     require_new_patients(known.patients, new.patients)
+    if known.patients is not None and new.patients is not None:
+        require_one_spelling([*known.patients, *new.patients], "patients")
     columns = _columns(calibration.predict(rows, arguments.alpha, arguments.delta), rows)
     if taken := [name for name in columns if name in new.table.headers]:
         raise CoverslipError(f"{arguments.apply} already has a column '{taken[0]}'; rename or remove it")

@@ -9,12 +9,16 @@ from coverslip.conformal.answers import Answers
 from coverslip.conformal.calibration import calibrate
 from coverslip.conformal.figures import count_patients, figures, number, set_figures
 from coverslip.conformal.methods import Method
-from coverslip.conformal.resplits import Outcomes, Resplits
+from coverslip.conformal.resplits import Outcomes, Resplits, Spread
 from coverslip.conformal.rows import Rows, require_new_patients
-from coverslip.conformal.verdict import UNTOLD, p_value, verdicts
+from coverslip.conformal.scored import Scored
+from coverslip.conformal.verdict import LEVEL, ROUNDING, GroupTest, judge
 from coverslip.core.errors import CoverslipError
 
 Report = dict[str, Any]
+
+PERMUTATIONS_A_TEST = 100  # with fewer, Holm's rule could reject nothing
+NO_SPREAD = Spread(np.array([np.nan]), np.array([np.nan]), {})
 
 
 def audit(
@@ -28,22 +32,66 @@ def audit(
 ) -> dict[str, Report]:
     """Each method's figures on the test rows, their spread over re-splits by patient, and the verdict."""
     require_new_patients(calibration_rows.patients, test_rows.patients)
-    patients = {"calibration": count_patients(calibration_rows), "test": count_patients(test_rows)}
-    reports: dict[str, Report] = {
-        name: _tested(calibrate(calibration_rows, method).predict(test_rows, alpha, delta), test_rows)
-        | {"verdict": UNTOLD, "p_value": None, "resplit": _spread(*np.full((2, 1), np.nan)), "patients": patients}
-        for name, method in methods.items()
-    }
-    if not patients["test"]:
-        return reports
+    trials = {name: _Trial(calibration_rows, test_rows, method, alpha, delta) for name, method in methods.items()}
+    enough = PERMUTATIONS_A_TEST * sum(len(trial.promised) for trial in trials.values())
+    reports, tests = {}, {}
+    for name, trial in trials.items():
+        spread = trial.spread(resplits, seed)
+        tests[name] = trial.group_tests(spread, enough, seed)
+        reports[name] = trial.report(spread, tests[name])
+    verdicts = judge(tests, alpha)
+    return {name: report | verdicts[name] for name, report in reports.items()}
 
-    draws = Resplits.of(calibration_rows.followed_by(test_rows), patients["calibration"], resplits, seed)
-    observed, resplit = {name: report["coverage"] for name, report in reports.items()}, {}
-    for name, method in methods.items():
-        resplit[name], size = draws.by_split(method, alpha, delta)
-        reports[name] |= {"p_value": p_value(observed[name], resplit[name]), "resplit": _spread(resplit[name], size)}
-    verdict = verdicts(observed, resplit, alpha, patients["test"])
-    return {name: report | {"verdict": verdict[name]} for name, report in reports.items()}
+
+class _Trial:
+    """One method, calibrated on some patients and tested on others."""
+
+    def __init__(self, known: Rows, test: Rows, method: Method, alpha: float, delta: float | None) -> None:
+        self.known, self.test, self.method = known, test, method
+        self.alpha, self.delta = alpha, delta
+        calibration = calibrate(known, method)
+        self.answers = calibration.predict(test, alpha, delta)
+        self.outcomes = Outcomes.of(self.answers, test, test.weights)
+        members = Scored(test, method).promised_members
+        nobody = np.zeros(0, np.intp)
+        self.promised = {
+            group: self.outcomes.among(members.get(group, nobody)) for group in calibration.promised(alpha, delta)
+        }
+
+    def spread(self, resplits: int, seed: int) -> Spread:
+        if not count_patients(self.test):
+            return NO_SPREAD
+        draws = Resplits.like(self.known, self.test, self.method, resplits, seed)
+        return draws.by_split(self.method, self.alpha, self.delta)
+
+    def group_tests(self, spread: Spread, enough: int, seed: int) -> dict[str, GroupTest]:
+        """A permutation test for each promised group: where does its coverage fall among the re-splits'?"""
+        tests = {group: self._test(group, spread) for group in self.promised}
+        # Further re-splits cost time, and matter only where a p-value is near the least that these can give.
+        near_floor = LEVEL * PERMUTATIONS_A_TEST / (1 + len(spread.coverage))
+        doubtful = [name for name, test in tests.items() if test.p_value <= near_floor and test.falls_short(self.alpha)]
+        if doubtful and enough > len(spread.coverage):
+            finer = self.spread(enough, seed)
+            tests |= {group: self._test(group, finer) for group in doubtful}
+        return {self.method.group_name(group): test for group, test in tests.items()}
+
+    def _test(self, group: str, spread: Spread) -> GroupTest:
+        outcomes = self.promised[group]
+        patients, covered = float(outcomes.weights.sum()), float(outcomes.weights @ outcomes.covered)
+        if not patients:
+            return GroupTest(0, 0, p_value=1)
+        no_better = np.sum(spread.by_group[group] <= covered / patients + ROUNDING)
+        return GroupTest(patients, covered, float((1 + no_better) / (1 + len(spread.coverage))))
+
+    def report(self, spread: Spread, tests: dict[str, GroupTest]) -> Report:
+        return {
+            **figures(self.test, self.outcomes),
+            **(set_figures(self.outcomes) if self.test.classes else {}),
+            "reasons": _reasons(self.answers),
+            "p_value": min((test.p_value for test in tests.values() if test.patients), default=None),
+            "resplit": _summary(spread),
+            "patients": {"calibration": count_patients(self.known), "test": count_patients(self.test)},
+        }
 
 
 def rehearse(
@@ -58,13 +106,13 @@ def rehearse(
     total = count_patients(rows)
     if total < 2:
         raise CoverslipError("an audit needs at least two patients, one to calibrate on and one to test")
-    draws = Resplits.of(rows, (total + 1) // 2, resplits, seed)
+    draws = Resplits.halves(rows, resplits, seed)
     return {
         name: figures(draws.rows, draws.by_row(method, alpha, delta))
         | {
-            "resplit": _spread(*draws.by_split(method, alpha, delta)),
+            "resplit": _summary(draws.by_split(method, alpha, delta)),
             "reasons": _reasons(calibrate(draws.example(), method).predict(rows, alpha, delta)),
-            "patients": {"calibration": draws.calibrating, "test": total - draws.calibrating},
+            "patients": {"calibration": total - total // 2, "test": total // 2},
         }
         for name, method in methods.items()
     }
@@ -81,17 +129,12 @@ def sweep(
     return coverage, size
 
 
-def _tested(answers: Answers, rows: Rows) -> Report:
-    outcomes = Outcomes.of(answers, rows, rows.weights)
-    return figures(rows, outcomes) | (set_figures(outcomes) if rows.classes else {}) | {"reasons": _reasons(answers)}
-
-
 def _reasons(answers: Answers) -> list[str]:
     return sorted(set(answers.reasons) - {""})
 
 
-def _spread(coverage: np.ndarray, size: np.ndarray) -> dict[str, float | None]:
+def _summary(spread: Spread) -> dict[str, float | None]:
     """The means over re-splits, and the range that holds the coverage of 95% of them."""
-    low, high = np.quantile(coverage, [0.025, 0.975])
-    spread = {"coverage": coverage.mean(), "coverage_low": low, "coverage_high": high, "size": size.mean()}
-    return {name: number(value) for name, value in spread.items()}
+    low, high = np.quantile(spread.coverage, [0.025, 0.975])
+    means = {"coverage": spread.coverage.mean(), "size": spread.size.mean()}
+    return {name: number(value) for name, value in (means | {"coverage_low": low, "coverage_high": high}).items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from math import ceil, floor
+from math import ceil, floor, isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +27,10 @@ class Calibration:
     def thresholds(self, alpha: float, delta: float | None = None) -> dict[str, float]:
         """Each group's threshold, or for masks its logit cut. Infinity means that nothing can be ruled out."""
         return {name: float(at) for name, at in group_thresholds(self.evidence, self.method, alpha, delta).items()}
+
+    def promised(self, alpha: float, delta: float | None = None) -> list[str]:
+        """The groups whose promise could fail. The others always get the full answer."""
+        return [name for name, threshold in self.thresholds(alpha, delta).items() if isfinite(threshold)]
 
     def predict(self, rows: Rows, alpha: float, delta: float | None = None) -> Answers:
         scored = Scored(rows, self.method)

@@ -1,13 +1,17 @@
 """Coverage and size as plain numbers, overall and by group, with each patient counting once."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from coverslip.conformal.resplits import Outcomes
 from coverslip.conformal.rows import BY_CLASS, MISSING, Rows, coded
+from coverslip.conformal.verdict import coverage_bounds
 
 LARGE_SET = 4  # sets of this size and above are too rare to judge apart
+BY_RANGE = "true value"  # what classes are to sets, for intervals
+RANGE_QUANTILES = (0, 0.25, 0.5, 0.75, 0.9, 1)  # the top tenth stands alone, as intervals miss most there
 
 
 def number(value: Any) -> float | None:
@@ -27,16 +31,44 @@ def count_patients(rows: Rows) -> int:
 def figures(rows: Rows, outcomes: Outcomes) -> dict[str, Any]:
     coverage = outcomes.mean(outcomes.covered)
     by_group = {name: _by_group(rows, outcomes, *coded(values)) for name, values in rows.groups.items()}
-    lowest = min((group["coverage"] for groups in by_group.values() for group in groups.values()), default=None)
+    fsc, _ = lowest_coverage(by_group)  # as published, which leaves out the labels
     if rows.classes:
         by_group[BY_CLASS] = _by_group(rows, outcomes, list(rows.classes), rows.labels)
+    elif len(rows) and not rows.are_masks:
+        by_group[BY_RANGE] = _by_group(rows, outcomes, *_ranges(rows.labels))
+    lowest, lowest_group = lowest_coverage(by_group)
     return {
-        "coverage": number(coverage),
+        **with_bounds(coverage, rows.weights.sum()),
         **({"miss_rate": number(1 - coverage)} if rows.are_masks else {}),
         size_name(rows): number(outcomes.mean(outcomes.sizes)),
-        "fsc": lowest,
+        "fsc": fsc,
+        "lowest_coverage": lowest,
+        "lowest_group": lowest_group,
         "by_group": by_group,
     }
+
+
+def with_bounds(coverage: Any, patients: float) -> dict[str, float | None]:
+    low, high = coverage_bounds(coverage * patients, patients) if patients else (np.nan, np.nan)
+    return {"coverage": number(coverage), "coverage_low": number(low), "coverage_high": number(high)}
+
+
+def lowest_coverage(by_group: dict[str, dict[str, dict[str, Any]]]) -> tuple[float | None, str | None]:
+    """The lowest coverage in any group of any grouping, and whose it is."""
+    coverages = [
+        (group["coverage"], f"{grouping} '{name}'")
+        for grouping, groups in by_group.items()
+        for name, group in groups.items()
+    ]
+    return min(coverages, default=(None, None))
+
+
+def _ranges(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Named ranges of the true values, and each value's index among them."""
+    edges = np.unique(np.quantile(values, RANGE_QUANTILES, method="lower"))
+    names = [f"up to {edges[min(1, len(edges) - 1)]:g}"]
+    names += [f"over {low:g}, to {high:g}" for low, high in pairwise(edges[1:])]
+    return names, np.searchsorted(edges[1:], values)
 
 
 def set_figures(outcomes: Outcomes) -> dict[str, float | None]:
@@ -60,11 +92,12 @@ def _by_group(rows: Rows, outcomes: Outcomes, names: list[str], codes: np.ndarra
         np.bincount(codes, weights * values, len(names))
         for values in (1, outcomes.covered[tested], outcomes.sizes[tested])
     )
+    group_weight = np.bincount(codes, rows.weights[tested], len(names))  # which re-splits do not add to
     pairs = np.unique(rows.patient_codes[tested] * len(names) + codes)
     patients = np.bincount(pairs % len(names), minlength=len(names))
     return {
         name: {
-            "coverage": number(covered[code] / weight[code]),
+            **with_bounds(covered[code] / weight[code], group_weight[code]),
             size_name(rows): number(size[code] / weight[code]),
             "patients": int(patients[code]),
         }

@@ -65,7 +65,15 @@ class Method:
     @property
     def needs_group(self) -> bool:
         """Whether a new case must say which group it is in."""
-        return self.group not in (None, BY_CLASS) and not self.pooled_cut
+        return self.promises_each_group and self.group != BY_CLASS
+
+    @property
+    def promises_each_group(self) -> bool:
+        return self.group is not None and not self.pooled_cut
+
+    def group_name(self, group: str) -> str:
+        """A promised group in words, or nothing where the promise is to everyone."""
+        return f"{self.group} '{group}'" if self.promises_each_group else ""
 
     def fits(self, rows: Rows) -> bool:
         """Whether `rows` hold the outputs that this method needs."""

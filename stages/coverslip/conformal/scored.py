@@ -28,6 +28,16 @@ class Scored:
             return [EVERYONE], np.zeros(len(self.rows), np.intp)
         return coded(self.rows.group(self.method.group))
 
+    @property
+    def promised_groups(self) -> tuple[list[str], np.ndarray]:
+        """As `groups`, but for a pooled cut, which promises nothing to a single site."""
+        return self.groups if self.method.promises_each_group else ([EVERYONE], np.zeros(len(self.rows), np.intp))
+
+    @property
+    def promised_members(self) -> dict[str, np.ndarray | slice]:
+        """The rows of each group that is promised something."""
+        return dict(self._members) if self.method.promises_each_group else {EVERYONE: slice(None)}
+
     def evidence(self, weights: np.ndarray) -> Evidence:
         """Each group's evidence. Weights [..., n] are not renormalised within a group: that would lose coverage."""
         require_truth(self.rows)

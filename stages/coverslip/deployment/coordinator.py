@@ -24,9 +24,12 @@ from coverslip.deployment.transport import Sites
 from coverslip.federation.learner import flat_weights, load_flat, tensor_lengths
 from coverslip.federation.messages import Message
 from coverslip.federation.rounds import Coordinator
+from coverslip.inference.applying import Applied
 from coverslip.inference.folder import Model
 from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.inferring import whitening_of
+from coverslip.inference.probe import make_probe
+from coverslip.inference.running import Runner
 from coverslip.learning.networks import Network
 from coverslip.learning.progress import Progress
 from coverslip.training import training_facts
@@ -92,11 +95,12 @@ class Run:
         facts = _cohort_facts([site["cohort"] for site in calibrated])
         training = training_facts(progress.history, self.terms.train, simulated=False)
         told = {"guarantees": guarantees.to_dict(), "cohort": facts, "training": training}
-        sums = [reply.facts for reply in self.sites.ask(Message("evaluate", told)).values()]
-        weights = load_flat(self.network, progress.kept()).weights()
-        model = Model(self.network.description, facts, weights, whitening, guarantees)
+        runner = Runner(load_flat(self.network, progress.kept()), self.terms.train.device)
+        probe = make_probe(Applied(runner))
+        sums = {name: reply.facts for name, reply in self.sites.ask(Message("evaluate", told, probe)).items()}
+        model = Model(self.network.description, facts, self.network.weights(), whitening, guarantees, probe)
         write_bytes(self.out / CURVES, pd.DataFrame(progress.history).round(6).to_csv(index=False).encode())
-        save_results(self.out, self.terms.model, model, metrics_of(sums, facts["synthetic"], training))
+        save_results(self.out, self.terms.model, model, metrics_of(sums, guarantees, facts, training))
 
 
 def _joined(sites: list[Guarantees]) -> Guarantees:

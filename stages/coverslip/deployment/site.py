@@ -25,10 +25,12 @@ from coverslip.deployment.terms import STUDY, Terms, differing
 from coverslip.federation.client import Client
 from coverslip.federation.learner import NetworkLearner, load_flat
 from coverslip.federation.messages import Message
+from coverslip.inference.applying import Applied
 from coverslip.inference.folder import KEPT_FACTS, Model
 from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.inferring import infer, training_moments
 from coverslip.inference.outputs import WHITENING, Outputs
+from coverslip.inference.probe import require_same_code
 from coverslip.inference.running import Runner
 from coverslip.learning.batches import store_prepared
 from coverslip.learning.networks import Network
@@ -55,6 +57,8 @@ def own_cohort(data: Path, name: str, terms: Terms) -> Cohort:
         print("left out {case}: {reason}".format(**case))
     cohort.cases["blur"] = list(each(lambda file: blur_score(read_image(file)), cohort.cases["image"], "scoring blur"))
     cohort = split(cohort, terms.split)
+    for note in cohort.facts["notes"]:
+        print(f"note: {note}")
     require_enough_patients(cohort)
     return Cohort(cohort.cases.assign(site=name), cohort.facts)
 
@@ -136,13 +140,13 @@ class Site:
         return Message(message.kind, {"guarantees": guarantees.to_dict(), "cohort": facts})
 
     def _evaluate(self, message: Message) -> Message:
+        require_same_code(Applied(self.runner), message.arrays)
         outputs, guarantees = Outputs.load(self.work), Guarantees.from_dict(message.facts["guarantees"])
         evaluation = evaluate(outputs, guarantees, self.terms.conformal.resplits)
         sums, facts = site_sums(outputs, guarantees, evaluation), message.facts["cohort"]
         whitening = read_arrays(self.work / WHITENING)
-        model = Model(self.network.description, facts, self.network.weights(), whitening, guarantees)
+        model = Model(self.network.description, facts, self.network.weights(), whitening, guarantees, message.arrays)
         write_bytes(self.out / CASES, evaluation.cases.to_csv(index=False).encode())
-        save_results(
-            self.out, self.terms.model, model, metrics_of([sums], facts["synthetic"], message.facts["training"])
-        )
+        metrics = metrics_of({self.keys.name: sums}, guarantees, facts, message.facts["training"])
+        save_results(self.out, self.terms.model, model, metrics)
         return Message(message.kind, sums)

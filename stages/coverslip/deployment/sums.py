@@ -8,11 +8,14 @@ import pandas as pd
 
 from coverslip.cohort.cases import Cohort
 from coverslip.cohort.split_settings import PARTS
-from coverslip.conformal.verdict import BROKEN, KEPT, UNTOLD
+from coverslip.conformal.evidence import EVERYONE
+from coverslip.conformal.figures import with_bounds
+from coverslip.conformal.verdict import GroupTest, from_sums, judge
 from coverslip.core.errors import CoverslipError
 from coverslip.deployment.terms import STUDY
 from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs
+from coverslip.reporting.baseline import Gain
 from coverslip.reporting.evaluation import Evaluation, rounded, tracked
 from coverslip.reporting.metrics import SCORING
 
@@ -40,7 +43,8 @@ def site_sums(outputs: Outputs, guarantees: Guarantees, evaluation: Evaluation) 
         "test": _summed(terms, test["patient"]),
         "validation": _summed(validation, outputs.part("validation")["patient"]),
         "methods": {name: _method_sums(outputs, guarantees, name) for name in guarantees.methods},
-        "verdicts": {name: report["verdict"] for name, report in evaluation.details["methods"].items()},
+        "baseline": evaluation.details["baseline"],
+        "narrowing": {name: report["narrowing"] for name, report in evaluation.details["methods"].items()},
     }
 
 
@@ -64,8 +68,11 @@ def _method_sums(outputs: Outputs, guarantees: Guarantees, name: str) -> dict[st
     }
 
 
-def metrics_of(sites: Collection[Sums], synthetic: bool, training: dict[str, Any]) -> dict[str, Any]:
-    """One model's entry in reports/segmentation.json, over one site or all."""
+def metrics_of(
+    sums: dict[str, Sums], guarantees: Guarantees, facts: dict[str, Any], training: dict[str, Any]
+) -> dict[str, Any]:
+    """One model's entry in reports/segmentation.json, from one site's sums or all."""
+    sites = list(sums.values())
     scoring = SCORING[STUDY]
     test, validation = (
         pd.DataFrame([site[part] for site in sites], dtype=float).sum(skipna=False) for part in ("test", "validation")
@@ -74,22 +81,47 @@ def metrics_of(sites: Collection[Sums], synthetic: bool, training: dict[str, Any
         "val_dice": scoring.of(validation)["dice"],
         "unfamiliar": test.unfamiliar / test.cases,
     }
+    gains = [_gain(site) for site in sites]
+    gain = Gain.pooled(gains, [site["test"]["with_lesion"] for site in sites])
+    baseline = {"baseline_dice": metrics["dice"] - gain.value, "gain_low": gain.low, "gain_high": gain.high}
+    verdicts = judge({name: _group_tests(sums, guarantees, name) for name in guarantees.methods}, guarantees.alpha)
     methods = {
-        name: _method_metrics(sites, name) | {"false_mass": test[f"{name}.false_mass"] / test.cases}
-        for name in next(iter(sites))["methods"]
+        name: verdicts[name]
+        | _method_metrics(sites, name, gain)
+        | {"false_mass": test[f"{name}.false_mass"] / test.cases}
+        for name in guarantees.methods
     }
-    return tracked(rounded({"metrics": metrics, "methods": methods}), synthetic, training)
+    return tracked(rounded({"metrics": metrics, "baseline": baseline, "methods": methods}), facts, training)
 
 
-def _method_metrics(sites: Collection[Sums], name: str) -> dict[str, Any]:
-    by_site = pd.DataFrame([site["methods"][name] for site in sites])
-    total, verdicts = by_site.sum(), {site["verdicts"][name] for site in sites}
+def _gain(site: Sums) -> Gain:
+    baseline, dice = site["baseline"], SCORING[STUDY].of(site["test"])["dice"]
+    return Gain(dice - baseline["baseline_dice"], baseline["gain_low"], baseline["gain_high"])
+
+
+def _group_tests(sums: dict[str, Sums], guarantees: Guarantees, name: str) -> dict[str, GroupTest]:
+    """No party holds every site's rows to permute, so the verdict rests on the sums alone."""
+    calibration, alpha = guarantees.calibrations[name], guarantees.alpha
+    by_site = pd.DataFrame({site: each["methods"][name] for site, each in sums.items()})
+    by_group = by_site if calibration.method.promises_each_group else pd.DataFrame({EVERYONE: by_site.sum(axis=1)})
     return {
-        "verdict": next(verdict for verdict in (BROKEN, UNTOLD, KEPT) if verdict in verdicts),
-        "coverage": total.covered / total.patients,
+        calibration.method.group_name(group): from_sums(by_group[group].covered, by_group[group].patients, alpha)
+        for group in calibration.promised(alpha)
+        if group in by_group
+    }
+
+
+def _method_metrics(sites: Collection[Sums], name: str, gain: Gain) -> dict[str, Any]:
+    by_site = pd.DataFrame([site["methods"][name] for site in sites])
+    total, lowest = by_site.sum(), (by_site.covered / by_site.patients).min()
+    narrowing = Gain.pooled([site["narrowing"][name] for site in sites], by_site.patients)
+    return {
+        **with_bounds(total.covered / total.patients, total.patients),
         "miss_rate": 1 - total.covered / total.patients,
         "mean_area": total.area / total.patients,
-        "fsc": (by_site.covered / by_site.patients).min(),
+        "beats_baseline": gain.is_shown and narrowing.is_shown,
+        "lowest_coverage": lowest,
+        "fsc": lowest,
         "area_ratio": total.area / (total.mask_area or np.nan),
         "val_mean_area": total.val_area / total.val_patients,
     }

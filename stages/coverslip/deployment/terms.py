@@ -18,6 +18,7 @@ from coverslip.learning.workspace import LIBRARY
 
 STUDY = "segmentation"
 PACKAGES = ("coverslip", "flwr", "torch", "timm", "albumentations")
+EACH_SITE_DESCRIBES = {"leave_out_bad", "patient_column", "patient_pattern"}
 EACH_MACHINE_CHOOSES = {"device", "precision", "checkpoint_seconds"}
 
 
@@ -62,7 +63,7 @@ class Terms:
         nested = {
             "version": {package: version(package).partition("+")[0] for package in PACKAGES},
             "code": {"coverslip": _library_hash(), "network": code and sha256(Path(code))},
-            "ingest": self.ingest.model_dump(mode="json", exclude={"leave_out_bad"}),
+            "ingest": self.ingest.model_dump(mode="json", exclude=EACH_SITE_DESCRIBES),
             "split": self.split.model_dump(mode="json"),
             "train": self.train.model_dump(mode="json", exclude=EACH_MACHINE_CHOOSES),
             "conformal": self.conformal.model_dump(mode="json"),

@@ -1,13 +1,16 @@
 """Everything that one model learns from its calibration cases."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from coverslip.conformal import Calibration, Method, Reference, calibrate
+import numpy as np
+
+from coverslip.conformal import Calibration, Method, Reference, calibrate, distances, label_scores
 from coverslip.conformal.rows import BY_CLASS
+from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
-from coverslip.inference.outputs import Outputs
+from coverslip.inference.outputs import Outputs, conformal_rows
 
 CALIBRATION = "calibration.json"
 
@@ -32,12 +35,27 @@ class Guarantees:
             raise CoverslipError(f"conformal.run: none of {', '.join(methods)} works on this model's outputs")
         for calibration in calibrations.values():
             calibration.thresholds(alpha, delta)  # refuses a delta that could not hold
-        distances = outputs.arrays["distance"][outputs.part("calibration").index]
-        return cls(alpha, delta, calibrations, Reference.of(distances, rows.patients))
+        reference = Reference.of(outputs.arrays["distance"][outputs.part("calibration").index], rows.patients)
+        return cls(alpha, delta, calibrations, reference)
 
     @property
     def methods(self) -> dict[str, Method]:
         return {name: calibration.method for name, calibration in self.calibrations.items()}
+
+    def applied_to(self, probe: Arrays, classes: Iterable[str], whitening: Arrays) -> dict[str, list[float]]:
+        """Every number between a probe's outputs and its answers, for later code to be held to."""
+        rows = conformal_rows({name: values[None] for name, values in probe.items()}, classes)
+        distance = distances(probe["embedding"][None], **whitening)
+        steps = {"unfamiliar": [distance, self.reference.p_values(distance)]}
+        for name, calibration in self.calibrations.items():
+            thresholds = calibration.thresholds(self.alpha, self.delta)
+            steps[name] = [np.array(list(thresholds.values()))]
+            for group in list(thresholds)[:1]:
+                in_group = replace(rows, groups={name: [group] for name in group_columns([calibration.method])})
+                steps[name].append(calibration.predict(in_group, self.alpha, self.delta).sizes(in_group))
+            if rows.classes:
+                steps[name].append(label_scores(rows, calibration.method)[0])
+        return {name: np.nan_to_num(np.concatenate(numbers)).tolist() for name, numbers in steps.items()}
 
     def to_dict(self) -> dict[str, Any]:
         methods = {name: calibration.to_dict() for name, calibration in self.calibrations.items()}

@@ -18,6 +18,7 @@ from coverslip.inference.outputs import RECORDS, WHITENING
 from coverslip.inference.running import Runner
 
 MOST_FOR_MOMENTS = 1000  # training cases; more hardly move the covariance
+TRUTH_PX = 64  # the side of each true mask's small copy, which shows the baseline where lesions usually lie
 
 
 def training_moments(runner: Runner, training: pd.DataFrame) -> Moments:
@@ -53,6 +54,7 @@ def infer(
         for (score, truth), outputs in runner.run(each(prepared, list(cases.itertuples()), "inferring")):
             if truth is not None:
                 outputs["missed"], outputs["area"] = mask_curves(at_size(outputs["logits"], truth.shape), truth)
+                outputs["truth"] = at_size(truth.astype(np.float32), (TRUTH_PX, TRUTH_PX)) >= 0.5
             write(with_distance(outputs, whitening))
             blur.append(score)
     write_arrays(folder / WHITENING, whitening)

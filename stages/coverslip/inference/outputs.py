@@ -12,7 +12,7 @@ from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Rows
 from coverslip.core.errors import CoverslipError
 
-RECORDS, WHITENING = "outputs.npy", "whitening.safetensors"
+RECORDS, WHITENING, PROBE = "outputs.npy", "whitening.safetensors", "probe.safetensors"
 ANSWERED_FROM = ("probabilities", "prediction", "quantile_low", "quantile_high", "missed", "area")
 
 

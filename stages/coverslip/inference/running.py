@@ -42,6 +42,17 @@ class Runner:
                 yield tag, {name: values[index] for name, values in outputs.items()}
 
     @torch.inference_mode()
+    def inspect(self, prepared: np.ndarray) -> Arrays:
+        """One image's outputs, with the raw ones and a reading of made-up ones, which no saturation can hide."""
+        images = torch.tensor(prepared[None], device=self.device)
+        raw = self.network(images)
+        ramps = {name: torch.linspace(0.9, 0.1, each.numel()).view(each.shape) for name, each in raw.items()}
+        steps = {f"raw.{name}": values for name, values in raw.items()}
+        steps |= {f"read.{name}": values for name, values in self.network.task.read(ramps).items()}
+        outputs = self._outputs(images, flips=True) | {name: each.numpy(force=True) for name, each in steps.items()}
+        return {name: values[0] for name, values in outputs.items()}
+
+    @torch.inference_mode()
     def _outputs(self, images: Tensor, flips: bool) -> Arrays:
         raw, embedding = self._embedded(images)
         views = [raw]

@@ -8,7 +8,7 @@ from coverslip.conformal import METHODS, Method
 from coverslip.core.settings import Name, Settings
 
 Chance = Annotated[float, Field(gt=0, lt=1)]
-IDENTIFIERS = ("case", "image", "masks", "patient", "sha256", "slide", "unit")
+IDENTIFIERS = ("case", "image", "masks", "patient", "patient_id", "pixels_sha256", "sha256", "slide", "unit")
 
 
 class ConformalSettings(Settings):

@@ -1,6 +1,8 @@
 """Backbones by name: from timm, the Hugging Face hub, a local folder or the user's own code."""
 
 import runpy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,8 @@ import timm
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models._hub import load_model_config_from_hf, load_model_config_from_path
 from torch import nn
+from torch.nn.modules.module import register_module_module_registration_hook
+from torch.utils.hooks import RemovableHandle
 
 from coverslip.core.errors import CoverslipError
 from coverslip.learning.settings import PUBLISHED_UNET, NetworkSettings
@@ -56,7 +60,8 @@ def timm_backbone(blueprint: Blueprint, weights: str | None, **options: Any) -> 
         raise CoverslipError(f"timm {timm.__version__} has no network called {blueprint.architecture}")
     try:
         name = weights or blueprint.architecture
-        return timm.create_model(name, pretrained=bool(weights), **blueprint.arguments | options)
+        with _unloaded_weights() as unloaded:
+            backbone = timm.create_model(name, pretrained=bool(weights), **blueprint.arguments | options)
     except Exception as error:
         if not weights:
             raise CoverslipError(f"{blueprint.architecture} cannot be built: {error}") from None
@@ -65,6 +70,36 @@ def timm_backbone(blueprint: Blueprint, weights: str | None, **options: Any) -> 
             "Connect to huggingface.co, or copy the weights to networks/NAME and use local-dir:networks/NAME. "
             "To start from random weights on purpose, set train.network.pretrained to false."
         ) from None
+    used = {id(parameter) for parameter in backbone.parameters()}
+    if missing := [key for key, parameter in unloaded.items() if id(parameter) in used]:
+        raise CoverslipError(
+            f"the pretrained weights of {weights} lack {len(missing)} of the network's {len(used)} tensors, such as "
+            f"{missing[0]}, which would train from random values. Save the whole state dict of a "
+            f"{blueprint.architecture}, with no prefix on its keys."
+        )
+    return backbone
+
+
+@contextmanager
+def _unloaded_weights() -> Iterator[dict[str, nn.Parameter]]:
+    """The parameters that checkpoints leave untouched. Once timm has dropped a classifier, it lets any pass."""
+    unloaded: dict[str, nn.Parameter] = {}
+
+    def note_missing(module: nn.Module, result: Any) -> None:
+        if hasattr(module, "pretrained_cfg"):  # the whole network, whose keys these are
+            unloaded.update({key: value for key, value in module.named_parameters() if key in result.missing_keys})
+
+    def watch(parent: nn.Module, *_: object) -> None:
+        if parent not in watched:
+            watched[parent] = parent.register_load_state_dict_post_hook(note_missing)
+
+    watched: dict[nn.Module, RemovableHandle] = {}
+    try:
+        with register_module_module_registration_hook(watch):
+            yield unloaded
+    finally:
+        for handle in watched.values():
+            handle.remove()
 
 
 def own_backbone(file: Path, function: str, pretrained: bool) -> nn.Module:

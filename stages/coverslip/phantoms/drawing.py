@@ -26,6 +26,11 @@ def each_patient(draw: Callable[[int, Generator], Result], settings: PhantomSett
     return list(each(seeded, range(settings.patients), title))
 
 
+def patient_number(number: int, settings: PhantomSettings) -> int:
+    """Another seed draws other people, who must not have the same ids."""
+    return settings.seed * 10**6 + number
+
+
 def field(rng: Generator, shape: Shape, grain: float, stretch: float = 1) -> np.ndarray:
     """Smooth noise of about unit variance, with features `grain` px tall and `stretch` times as wide."""
     coarse = rng.standard_normal((int(shape[0] / grain) + 2, int(shape[1] / grain / stretch) + 2), np.float32)

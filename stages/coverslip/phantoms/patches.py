@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from numpy.random import Generator
 
-from coverslip.phantoms.drawing import blurred, each_patient, field, write_table
+from coverslip.phantoms.drawing import blurred, each_patient, field, patient_number, write_table
 from coverslip.phantoms.settings import PhantomSettings
 from coverslip.phantoms.staining import nuclei, stain_batch, stained
 
@@ -33,7 +33,11 @@ def draw(folder: Path, settings: PhantomSettings) -> None:
     images.mkdir(parents=True, exist_ok=True)
     patients = each_patient(partial(_patient, images), settings, "Drawing patches")
     write_table(images.with_name("train_labels.csv"), ["slide", "rid", "y"], (row for rows in patients for row in rows))
-    slides = {slide: f"P{number:04}" for number, rows in enumerate(patients, 1) for slide, _, _ in rows}
+    slides = {
+        slide: f"P{patient_number(number, settings):04}"
+        for number, rows in enumerate(patients, 1)
+        for slide, _, _ in rows
+    }
     write_table(folder / "patient_ids.csv", ["slide", "patient_id"], slides.items())
 
 

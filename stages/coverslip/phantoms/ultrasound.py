@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from coverslip.phantoms.drawing import each_patient, write_table
+from coverslip.phantoms.drawing import each_patient, patient_number, write_table
 from coverslip.phantoms.echoes import Lesion, Scanner, scan
 from coverslip.phantoms.settings import PhantomSettings
 
@@ -21,17 +21,17 @@ Row = list[object]
 
 
 def draw(folder: Path, settings: PhantomSettings) -> None:
-    rows = each_patient(partial(_patient, folder), settings, "Drawing ultrasound")
+    rows = each_patient(partial(_patient, folder, settings), settings, "Drawing ultrasound")
     if views := [row for patient in rows for row in patient]:
         write_table(folder / "south" / "BUSBRA" / "bus_data.csv", BUS_BRA_COLUMNS, views)
 
 
-def _patient(folder: Path, number: int, rng: Generator) -> list[Row]:
+def _patient(folder: Path, settings: PhantomSettings, number: int, rng: Generator) -> list[Row]:
     """Of every twelve patients, five go north, four south and three west. Only the south keeps a table."""
     rota = [_north, _south, _west] * 3 + [_north, _south, _north]
     rounds, turn = divmod(number, len(rota))
     site = rota[turn]
-    return site(folder, rounds * rota.count(site) + rota[: turn + 1].count(site), rng)
+    return site(folder, patient_number(rounds * rota.count(site) + rota[: turn + 1].count(site), settings), rng)
 
 
 def _north(folder: Path, case: int, rng: Generator) -> list[Row]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from coverslip.cohort.unit_words import caveat, counted
 from coverslip.inference.folder import Model
 from coverslip.reporting import words
 
@@ -14,6 +15,7 @@ def model_card(model: Model, metrics: dict[str, Any] | None) -> str:
     tested = ["This model was recalibrated, and the new calibration has not been checked on a test part."]
     if metrics:
         tested = ["```", *words.summary(task, {"this model": metrics})[1:], "```"]
+    noun = counted(facts["unit"])
     paragraphs = [
         f"# {words.TITLES[task]} model",
         f"**{words.SYNTHETIC}**" * facts["synthetic"],
@@ -21,9 +23,10 @@ def model_card(model: Model, metrics: dict[str, Any] | None) -> str:
         f"{'whole slides' if facts.get('tiles') else 'images'}.",
         "```sh\ncoverslip predict THIS_FOLDER FILES_OR_FOLDERS --out DIR\n```",
         "## Promise",
-        f"{words.promise(task, guarantees.alpha)} That assumes new patients like the "
+        f"{words.promise(task, guarantees.alpha)} That assumes new {noun} like the "
         f"{guarantees.reference.patients.sum():.0f} in calibration; it is an average, and no statement about one case. "
         "At another hospital, or where many cases are flagged as unfamiliar, run `coverslip recalibrate`.",
+        caveat(noun),
         f"Methods: {', '.join(guarantees.methods)}. The unfamiliar flag is raised on up to "
         f"{words.percent(guarantees.reference.level)} of familiar cases.",
         "\n".join(f"- Forfeited: {cost}" for cost in given_up),

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coverslip.conformal import Rows, audit, sweep
+from coverslip.cohort.unit_words import counted
+from coverslip.conformal import Rows, audit, calibrate, sweep
 from coverslip.conformal.figures import size_name
 from coverslip.inference.answers import answer_columns, guarantee_columns, review
 from coverslip.inference.guarantees import Guarantees, group_columns
 from coverslip.inference.outputs import Outputs
+from coverslip.reporting.baseline import Gain, baseline_outputs
 from coverslip.reporting.bootstrap import intervals, resampled_sums
 from coverslip.reporting.metrics import SCORING, pk
 
 ALPHAS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 SIZES = ("mean_size", "mean_width", "mean_area")
 TRACKED_FOR_A_METHOD = (
-    *("verdict", "coverage", "miss_rate", *SIZES, "fsc", "ssc", "single_share", "single_accuracy"),
+    *("verdict", "verdict_group", "patients_needed", "coverage", "coverage_low", "coverage_high", "miss_rate"),
+    *(*SIZES, "beats_baseline", "lowest_coverage", "fsc", "ssc", "single_share", "single_accuracy"),
     *("area_ratio", "false_mass", "val_mean_size", "val_mean_width", "val_mean_area"),
 )
 
@@ -43,7 +46,13 @@ def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int) -> Evaluat
     if "prediction" in outputs.arrays:
         metrics["pk"] = pk(test["label"].to_numpy(), outputs.arrays["prediction"][test.index])
     by_site = scoring.table(terms.groupby(test["site"]).sum())
-    details = {
+    baseline = baseline_outputs(outputs)
+    baseline_terms = scoring.terms(baseline, test, {})
+    baseline_main = scoring.of(baseline_terms.sum())[scoring.main]
+    gains = draws - scoring.table(resampled_sums(baseline_terms, test["unit"]))
+    gain = Gain(metrics[scoring.main] - baseline_main, *intervals(gains)[scoring.main])
+    details: dict[str, Any] = {
+        "baseline": {f"baseline_{scoring.main}": baseline_main, "gain_low": gain.low, "gain_high": gain.high},
         "metrics": metrics | {"unfamiliar": cases["test"]["unfamiliar"].mean()},
         "unfamiliar_level": guarantees.reference.level,
         "intervals": intervals(draws),
@@ -55,6 +64,10 @@ def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int) -> Evaluat
         },
         "methods": _method_reports(outputs, guarantees, resplits, terms),
     }
+    for name, report in details["methods"].items():
+        baseline_size, narrowing = _narrowing(outputs, baseline, guarantees, name)
+        report["baseline_size"], report["narrowing"] = baseline_size, narrowing
+        report["beats_baseline"] = gain.is_shown and narrowing.is_shown
     if "dice" in terms:
         cases["test"] = cases["test"].join(terms[["false_mass", "missed_mass"]] > 0)
         cases["test"]["dice"] = terms["dice"].where(terms["with_lesion"] > 0)
@@ -85,13 +98,7 @@ def _method_reports(outputs: Outputs, guarantees: Guarantees, resplits: int, ter
     for name, report in reports.items():
         coverage, size = sweep(calibration, test, methods[name], ALPHAS)
         sizes = guarantees.calibrations[name].predict(validation, alpha, delta).sizes(validation)
-        lowest = {
-            column: min((group["coverage"] for group in report["by_group"][column].values()), default=math.nan)
-            for column in ("site", "blur")
-        }
         report |= {
-            "fsc": min(lowest.values()),
-            "fsc_by": lowest,
             f"val_{size_name(test)}": _mean(sizes, validation),
             "sweep": {"alpha": ALPHAS, "coverage": coverage.tolist(), "size": size.tolist()},
             "forfeits": methods[name].forfeits,
@@ -100,6 +107,19 @@ def _method_reports(outputs: Outputs, guarantees: Guarantees, resplits: int, ter
             report["area_ratio"] = (report["mean_area"] or math.nan) / (_mean(test.area[:, 0], test) or math.nan)
             report["false_mass"] = terms[f"{name}.false_mass"].mean()
     return reports
+
+
+def _narrowing(outputs: Outputs, baseline: Outputs, guarantees: Guarantees, name: str) -> tuple[float, Gain]:
+    """The mean size of the baseline's answers under the same promise, and how much smaller the model's are."""
+    method, levels = guarantees.methods[name], (guarantees.alpha, guarantees.delta)
+    groups = group_columns([method])
+    own, plain = outputs.rows("test", groups), baseline.rows("test", groups)
+    sizes = guarantees.calibrations[name].predict(own, *levels).sizes(own)
+    baseline_sizes = calibrate(baseline.rows("calibration", groups), method).predict(plain, *levels).sizes(plain)
+    terms = pd.DataFrame({"weight": own.weights, "saved": own.weights * (baseline_sizes - sizes)})
+    draws = resampled_sums(terms, pd.Series(own.patients))
+    low, high = (draws["saved"] / draws["weight"]).quantile([0.025, 0.975])
+    return _mean(baseline_sizes, own), Gain(_mean(baseline_sizes - sizes, own), low, high)
 
 
 def _mean(values: np.ndarray, rows: Rows) -> float:
@@ -116,13 +136,14 @@ def differences(evaluations: dict[str, Evaluation], task: str) -> list[dict[str,
     return rounded(pairs)
 
 
-def tracked(details: dict[str, Any], synthetic: bool, training: dict[str, Any]) -> dict[str, Any]:
+def tracked(details: dict[str, Any], facts: dict[str, Any], training: dict[str, Any]) -> dict[str, Any]:
     """The few of a model's numbers that DVC tracks: each is a column of `dvc exp show`."""
     methods = {
         name: {key: report[key] for key in TRACKED_FOR_A_METHOD if key in report}
         for name, report in details["methods"].items()
     }
-    return {"synthetic": synthetic} | details["metrics"] | training | methods
+    cohort = {"synthetic": facts["synthetic"], "counted": counted(facts["unit"])}
+    return cohort | details["metrics"] | details["baseline"] | training | methods
 
 
 def rounded(value: Any) -> Any:

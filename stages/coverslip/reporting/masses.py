@@ -17,10 +17,10 @@ def has_false_mass(predicted: np.ndarray, truth: np.ndarray) -> bool:
     return bool((areas - on_lesion >= touched).any())
 
 
-def has_missed_mass(predicted: np.ndarray, truth: np.ndarray) -> bool:
-    """Whether a real mass is missed or barely touched."""
+def missed_lesions(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each real mass, whether it is missed or barely touched."""
     lesions = _components(truth)
-    return bool((_areas(lesions, predicted) < BARELY * _areas(lesions)).any())
+    return _areas(lesions, predicted) < BARELY * _areas(lesions)
 
 
 def _components(mask: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import pandas as pd
 from coverslip.cohort.images import read_image, read_mask
 from coverslip.inference.masks import at_size
 from coverslip.inference.outputs import Outputs
-from coverslip.reporting.masses import has_false_mass, has_missed_mass
+from coverslip.reporting.masses import has_false_mass, missed_lesions
 
 
 def pk(truth: np.ndarray, prediction: np.ndarray) -> float:
@@ -60,6 +60,7 @@ def _mask_terms(outputs: Outputs, cases: pd.DataFrame, cuts: dict[str, np.ndarra
 
 def mask_terms(mask: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     hit, drawn, real = (int(np.count_nonzero(pixels)) for pixels in (mask & truth, mask, truth))
+    missed = missed_lesions(mask, truth)
     return {
         "cases": 1,
         "with_lesion": real > 0,
@@ -70,7 +71,9 @@ def mask_terms(mask: np.ndarray, truth: np.ndarray) -> dict[str, float]:
         "pixels": mask.size,
         "false_mass": has_false_mass(mask, truth),
         "false_on_free": drawn > 0 and not real,
-        "missed_mass": has_missed_mass(mask, truth),
+        "missed_mass": missed.any(),
+        "lesions": len(missed),
+        "missed_lesions": missed.sum(),
     }
 
 
@@ -89,6 +92,7 @@ def _mask_metrics(sums: pd.DataFrame) -> dict[str, pd.Series]:
     iou, background_iou = sums.hit / either, (sums.pixels - either) / (sums.pixels - sums.hit)
     return {
         "dice": sums.dice / sums.with_lesion,
+        "missed_lesions": sums.missed_lesions / sums.lesions,
         "pooled_dice": 2 * sums.hit / (sums.drawn + sums.real),
         "accuracy": 1 - (either - sums.hit) / sums.pixels,
         "iou": iou,

@@ -2,10 +2,12 @@
 
 import pandas as pd
 
+from coverslip.cohort.unit_words import counted
 from coverslip.reporting.figures.canvas import BLUE, GREY, RED, Drawn, panels, shared_legend
 from coverslip.reporting.results import ModelResults, Results
 from coverslip.reporting.words import label
 
+COVERAGE = ("coverage", "coverage_low", "coverage_high")
 SIZES = {"grading": "mean set size", "cellularity": "mean width", "segmentation": "safe mask's share of the image"}
 
 
@@ -23,7 +25,9 @@ def comparison(results: Results) -> Drawn:
         axis.hlines(figures["model"], figures["low"], figures["high"], BLUE)
         axis.plot(figures[main], figures["model"], "o", color=BLUE)
         axis.set(title=site, xlabel=label(main), ylim=(len(results.models) - 0.5, -0.5))
-    caption = f"{label(main)} on the test part, with 95% intervals from resampling patients."
+    caption = (
+        f"{label(main)} on the test part, with 95% intervals from resampling {counted(results.cohort.facts['unit'])}."
+    )
     return Drawn("comparison", caption, figure, table)
 
 
@@ -61,14 +65,15 @@ def coverage_by_group(model: ModelResults) -> Drawn:
         for column, groups in report["by_group"].items()
         for group, figures in groups.items()
     ]
-    table = pd.DataFrame(rows or None, columns=list(rows[0]) if rows else ["method", "group", "coverage"])
+    table = pd.DataFrame(rows or None, columns=list(rows[0]) if rows else ["method", "group", *COVERAGE])
     promised, methods = 1 - model.guarantees.alpha, list(model.details["methods"])
     figure, axes = panels(len(methods), 3, 0.8 + 0.18 * table["group"].nunique(), sharex=True, sharey=True)
     for axis, name in zip(axes, methods, strict=True):
         groups = table[table["method"] == name][::-1]
         colours = [BLUE if coverage >= promised else RED for coverage in groups["coverage"]]
+        axis.hlines(groups["group"], groups["coverage_low"], groups["coverage_high"], colours, linewidth=1)
         axis.scatter(groups["coverage"], groups["group"], color=colours, clip_on=False)
         axis.axvline(promised, color=GREY, linestyle="--")
         axis.set(title=name)
-    caption = "Coverage by group; the dashed line is the promise. Small groups scatter around it by chance."
+    caption = "Coverage by group, between its one-sided 95% bounds. The dashed line is the promise."
     return Drawn("coverage-by-group", caption, figure, table)

@@ -1,6 +1,7 @@
 """A study's report as one HTML file, with its pictures inside."""
 
 from base64 import b64encode
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ import cv2
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from coverslip.conformal.verdict import BROKEN, KEPT
+from coverslip.cohort.unit_words import caveat, counted, reworded
+from coverslip.conformal.verdict import explanation
 from coverslip.core.files import read_json
 from coverslip.reporting import words
+from coverslip.reporting.page.headline import headline, tone
 from coverslip.reporting.results import ModelResults, Results
 
 WORST = 8
@@ -24,13 +27,18 @@ def page(results: Results) -> str:
     )
     templates.filters |= {"shown": words.shown, "label": words.label, "percent": words.percent}
     facts, folder = results.cohort.facts, results.stage.reports / "figures"
+    noun = counted(facts["unit"])
+    templates.filters |= {"explained": partial(explanation, counted=noun), "reworded": partial(reworded, noun=noun)}
     reports = [report for model in results.models for report in model.details["methods"].values()]
     return templates.get_template("report.html.jinja").render(
         results=results,
         facts=facts,
         words=words,
         tracked=read_json(results.stage.metrics)[results.task],
-        verdict=_verdict(reports),
+        counted=noun,
+        caveat=caveat(noun),
+        headline=headline({model.name: model.details["methods"] for model in results.models}, noun),
+        tone=tone,
         forfeits=words.forfeits(facts, [cost for report in reports for cost in report["forfeits"]]),
         parts=_parts(results),
         figures=[
@@ -39,21 +47,6 @@ def page(results: Results) -> str:
         ],
         worst={model.name: _worst(model) for model in results.models},
     )
-
-
-def _verdict(reports: list[dict[str, Any]]) -> dict[str, str]:
-    verdicts = [report["verdict"] for report in reports]
-    total, broken, kept = len(verdicts), verdicts.count(BROKEN), verdicts.count(KEPT)
-    if broken:
-        return {"kind": "broken", "text": f"The promise was broken by {broken} of {total} guarantees."}
-    if kept == total:
-        return {"kind": "kept", "text": "The promise was kept by every method."}
-    if kept:
-        return {
-            "kind": "too",
-            "text": f"{kept} of {total} guarantees were kept; the rest had too few patients to tell.",
-        }
-    return {"kind": "too", "text": "There are too few patients to tell whether the promise was kept."}
 
 
 def _parts(results: Results) -> list[dict[str, Any]]:
