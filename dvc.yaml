@@ -1,764 +1,565 @@
-# Three studies through the same stages. Each stage lists the code that it imports, and a test holds it to that.
-# A stage that reads images depends on a table with their hashes, so one changed pixel reruns it.
+# Each step is defined once, for grading, and every other study merges it. `coverslip add` writes a new study's entries.
+# A step lists the code that it imports, and a test holds it to that. A task's code is watched through its fingerprints in
+# check/, and a federation's through plan/. A step that reads images depends on a table with their hashes.
 vars:
   - lib: stages/coverslip
-
-stages:
-  grading_check:
-    cmd: python stages/check.py grading
-    deps:
-      - stages/check.py
-      - ${lib}/core
-      - ${lib}/checks.py
-      - ${lib}/cohort/settings.py
-      - ${lib}/cohort/split_settings.py
-      - ${lib}/conformal
-      - ${lib}/federation/settings.py
-      - ${lib}/inference/settings.py
-      - ${lib}/learning/settings.py
-      - ${lib}/phantoms/settings.py
-      - ${lib}/slides/settings.py
-    params: [grading]
-    outs: [data/generated/grading/check]
-
-  grading_phantoms:
-    cmd: python stages/phantoms.py grading
-    deps:
-      - stages/phantoms.py
-      - ${lib}/core
-      - ${lib}/phantoms
-      - data/generated/grading/check
-    params: [grading.phantoms]
-    outs: [data/generated/grading/phantoms]
-
-  grading_ingest:
-    cmd: python stages/ingest.py grading
-    deps:
-      - stages/ingest.py
-      - ${lib}/core
-      - ${lib}/cohort
-      - ${lib}/slides
-      - data/generated/grading/check
-      - ${grading.data}
-    params: [grading.data, grading.ingest]
-    outs: [data/generated/grading/ingest]
-
-  grading_tiles:
-    cmd: python stages/tiles.py grading
-    deps:
-      - stages/tiles.py
-      - ${lib}/core
-      - ${lib}/cohort/cases.py
-      - ${lib}/slides
-      - data/generated/grading/ingest
-    params: [grading.ingest, grading.tiles]
-    outs: [data/generated/grading/tiles]
-
-  grading_mosaic:
-    cmd: python stages/mosaic.py grading
-    deps:
-      - stages/mosaic.py
-      - ${lib}/core
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/slides
-      - data/generated/grading/tiles
-    outs: [data/generated/grading/mosaic]
-
-  grading_blur:
-    cmd: python stages/blur.py grading
-    deps:
-      - stages/blur.py
-      - ${lib}/core
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - data/generated/grading/mosaic
-    outs: [data/generated/grading/blur]
-
-  grading_split:
-    cmd: python stages/split.py grading
-    deps:
-      - stages/split.py
-      - ${lib}/core
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/oversampling.py
-      - ${lib}/cohort/split.py
-      - ${lib}/cohort/split_settings.py
-      - data/generated/grading/blur
-    params: [grading.split]
-    outs: [data/generated/grading/split]
-
-  grading_train:
-    foreach: ${grading.run}
-    do:
-      cmd: python stages/train.py grading ${item}
-      deps:
-        - stages/train.py
-        - ${lib}/core
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/images.py
-        - ${lib}/federation
-        - ${lib}/learning
-        - ${lib}/training.py
-        - networks
-        - data/generated/grading/split
-      params:
-        - grading.train
-        - grading.models.${item}
-      outs:
-        - data/generated/grading/train/${item}
-        - reports/grading/curves/${item}.csv
-
-  grading_infer:
-    foreach: ${grading.run}
-    do:
-      cmd: python stages/infer.py grading ${item}
-      deps:
-        - stages/infer.py
-        - ${lib}/core
-        - ${lib}/inference/applying.py
-        - ${lib}/inference/probe.py
-        - ${lib}/slides
-        - ${lib}/cohort/blur.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/images.py
-        - ${lib}/conformal
-        - ${lib}/inference/inferring.py
-        - ${lib}/inference/masks.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/running.py
-        - ${lib}/learning
-        - networks
-        - data/generated/grading/split
-        - data/generated/grading/train/${item}
-      outs:
-        - data/generated/grading/infer/${item}
-
-  grading_calibrate:
-    foreach: ${grading.run}
-    do:
-      cmd: python stages/calibrate.py grading ${item}
-      deps:
-        - stages/calibrate.py
-        - ${lib}/core
-        - ${lib}/cohort/cases.py
-        - ${lib}/conformal
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/settings.py
-        - data/generated/grading/infer/${item}
-      params: [grading.conformal]
-      outs:
-        - data/generated/grading/calibrate/${item}
-
-  grading_evaluate:
-    cmd: python stages/evaluate.py grading
-    deps:
-      - stages/evaluate.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/reporting/baseline.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/answers.py
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/inference/settings.py
-      - ${lib}/reporting/bootstrap.py
-      - ${lib}/reporting/evaluation.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - data/generated/grading/train
-      - data/generated/grading/infer
-      - data/generated/grading/calibrate
-    params: [grading.run, grading.conformal]
-    outs: [data/generated/grading/evaluate]
-    metrics:
-      - reports/grading.json: {cache: false}
-
-  grading_plot:
-    cmd: python stages/plot.py grading
-    deps:
-      - stages/plot.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/cohort/tables.py
-      - ${lib}/reporting/figures
-      - ${lib}/slides
-      - data/generated/grading/split
-      - data/generated/grading/infer
-      - data/generated/grading/calibrate
-      - data/generated/grading/evaluate
-      - reports/grading/curves
-    outs: [reports/grading/figures]
-
-  grading_package:
-    foreach: ${grading.run}
-    do:
-      cmd: python stages/package.py grading ${item}
-      deps:
-        - stages/package.py
-        - ${lib}/core
-        - ${lib}/cohort/spelling.py
-        - ${lib}/cohort/unit_words.py
-        - ${lib}/inference/seen.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/conformal
-        - ${lib}/inference/folder.py
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/reporting/card.py
-        - ${lib}/reporting/words.py
-        - data/generated/grading/train/${item}
-        - data/generated/grading/infer/${item}
-        - data/generated/grading/calibrate/${item}
-        - data/generated/grading/split
-        - reports/grading.json
-      outs:
-        - models/grading/${item}
-        - data/generated/grading/package/${item}.json
-
-  grading_report:
-    cmd: python stages/report.py grading
-    deps:
-      - stages/report.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/cohort/tables.py
-      - ${lib}/reporting/page
-      - data/generated/grading/split
-      - data/generated/grading/infer
-      - data/generated/grading/calibrate
-      - data/generated/grading/evaluate
-      - reports/grading.json
-      - reports/grading/figures
-    outs: [reports/grading/index.html, reports/grading/test_cases.csv]
-
-  grading:
-    cmd: python stages/summary.py grading
-    deps:
-      - stages/summary.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/conformal
-      - ${lib}/reporting/words.py
-      - reports/grading.json
-      - reports/grading/index.html
-      - models/grading
-
-  cellularity_check:
-    cmd: python stages/check.py cellularity
-    deps:
-      - stages/check.py
-      - ${lib}/core
-      - ${lib}/checks.py
-      - ${lib}/cohort/settings.py
-      - ${lib}/cohort/split_settings.py
-      - ${lib}/conformal
-      - ${lib}/federation/settings.py
-      - ${lib}/inference/settings.py
-      - ${lib}/learning/settings.py
-      - ${lib}/phantoms/settings.py
-      - ${lib}/slides/settings.py
-    params: [cellularity]
-    outs: [data/generated/cellularity/check]
-
-  cellularity_phantoms:
-    cmd: python stages/phantoms.py cellularity
-    deps:
-      - stages/phantoms.py
-      - ${lib}/core
-      - ${lib}/phantoms
-      - data/generated/cellularity/check
-    params: [cellularity.phantoms]
-    outs: [data/generated/cellularity/phantoms]
-
-  cellularity_ingest:
-    cmd: python stages/ingest.py cellularity
-    deps:
-      - stages/ingest.py
-      - ${lib}/core
-      - ${lib}/cohort
-      - ${lib}/slides
-      - data/generated/cellularity/check
-      - ${cellularity.data}
-    params: [cellularity.data, cellularity.ingest]
-    outs: [data/generated/cellularity/ingest]
-
-  cellularity_blur:
-    cmd: python stages/blur.py cellularity
-    deps:
-      - stages/blur.py
-      - ${lib}/core
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - data/generated/cellularity/ingest
-    outs: [data/generated/cellularity/blur]
-
-  cellularity_split:
-    cmd: python stages/split.py cellularity
-    deps:
-      - stages/split.py
-      - ${lib}/core
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/oversampling.py
-      - ${lib}/cohort/split.py
-      - ${lib}/cohort/split_settings.py
-      - data/generated/cellularity/blur
-    params: [cellularity.split]
-    outs: [data/generated/cellularity/split]
-
-  cellularity_train:
-    foreach: ${cellularity.run}
-    do:
-      cmd: python stages/train.py cellularity ${item}
-      deps:
-        - stages/train.py
-        - ${lib}/core
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/images.py
-        - ${lib}/federation
-        - ${lib}/learning
-        - ${lib}/training.py
-        - networks
-        - data/generated/cellularity/split
-      params:
-        - cellularity.train
-        - cellularity.models.${item}
-      outs:
-        - data/generated/cellularity/train/${item}
-        - reports/cellularity/curves/${item}.csv
-
-  cellularity_infer:
-    foreach: ${cellularity.run}
-    do:
-      cmd: python stages/infer.py cellularity ${item}
-      deps:
-        - stages/infer.py
-        - ${lib}/core
-        - ${lib}/inference/applying.py
-        - ${lib}/inference/probe.py
-        - ${lib}/slides
-        - ${lib}/cohort/blur.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/images.py
-        - ${lib}/conformal
-        - ${lib}/inference/inferring.py
-        - ${lib}/inference/masks.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/running.py
-        - ${lib}/learning
-        - networks
-        - data/generated/cellularity/split
-        - data/generated/cellularity/train/${item}
-      outs:
-        - data/generated/cellularity/infer/${item}
-
-  cellularity_calibrate:
-    foreach: ${cellularity.run}
-    do:
-      cmd: python stages/calibrate.py cellularity ${item}
-      deps:
-        - stages/calibrate.py
-        - ${lib}/core
-        - ${lib}/cohort/cases.py
-        - ${lib}/conformal
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/settings.py
-        - data/generated/cellularity/infer/${item}
-      params: [cellularity.conformal]
-      outs:
-        - data/generated/cellularity/calibrate/${item}
-
-  cellularity_evaluate:
-    cmd: python stages/evaluate.py cellularity
-    deps:
-      - stages/evaluate.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/reporting/baseline.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/answers.py
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/inference/settings.py
-      - ${lib}/reporting/bootstrap.py
-      - ${lib}/reporting/evaluation.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - data/generated/cellularity/train
-      - data/generated/cellularity/infer
-      - data/generated/cellularity/calibrate
-    params: [cellularity.run, cellularity.conformal]
-    outs: [data/generated/cellularity/evaluate]
-    metrics:
-      - reports/cellularity.json: {cache: false}
-
-  cellularity_plot:
-    cmd: python stages/plot.py cellularity
-    deps:
-      - stages/plot.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/cohort/tables.py
-      - ${lib}/reporting/figures
-      - ${lib}/slides
-      - data/generated/cellularity/split
-      - data/generated/cellularity/infer
-      - data/generated/cellularity/calibrate
-      - data/generated/cellularity/evaluate
-      - reports/cellularity/curves
-    outs: [reports/cellularity/figures]
-
-  cellularity_package:
-    foreach: ${cellularity.run}
-    do:
-      cmd: python stages/package.py cellularity ${item}
-      deps:
-        - stages/package.py
-        - ${lib}/core
-        - ${lib}/cohort/spelling.py
-        - ${lib}/cohort/unit_words.py
-        - ${lib}/inference/seen.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/conformal
-        - ${lib}/inference/folder.py
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/reporting/card.py
-        - ${lib}/reporting/words.py
-        - data/generated/cellularity/train/${item}
-        - data/generated/cellularity/infer/${item}
-        - data/generated/cellularity/calibrate/${item}
-        - data/generated/cellularity/split
-        - reports/cellularity.json
-      outs:
-        - models/cellularity/${item}
-        - data/generated/cellularity/package/${item}.json
-
-  cellularity_report:
-    cmd: python stages/report.py cellularity
-    deps:
-      - stages/report.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/cohort/tables.py
-      - ${lib}/reporting/page
-      - data/generated/cellularity/split
-      - data/generated/cellularity/infer
-      - data/generated/cellularity/calibrate
-      - data/generated/cellularity/evaluate
-      - reports/cellularity.json
-      - reports/cellularity/figures
-    outs: [reports/cellularity/index.html, reports/cellularity/test_cases.csv]
-
-  cellularity:
-    cmd: python stages/summary.py cellularity
-    deps:
-      - stages/summary.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/conformal
-      - ${lib}/reporting/words.py
-      - reports/cellularity.json
-      - reports/cellularity/index.html
-      - models/cellularity
-
-  segmentation_check:
-    cmd: python stages/check.py segmentation
-    deps:
-      - stages/check.py
-      - ${lib}/core
-      - ${lib}/checks.py
-      - ${lib}/cohort/settings.py
-      - ${lib}/cohort/split_settings.py
-      - ${lib}/conformal
-      - ${lib}/federation/settings.py
-      - ${lib}/inference/settings.py
-      - ${lib}/learning/settings.py
-      - ${lib}/phantoms/settings.py
-      - ${lib}/slides/settings.py
-    params: [segmentation]
-    outs: [data/generated/segmentation/check]
-
-  segmentation_phantoms:
-    cmd: python stages/phantoms.py segmentation
-    deps:
-      - stages/phantoms.py
-      - ${lib}/core
-      - ${lib}/phantoms
-      - data/generated/segmentation/check
-    params: [segmentation.phantoms]
-    outs: [data/generated/segmentation/phantoms]
-
-  segmentation_ingest:
-    cmd: python stages/ingest.py segmentation
-    deps:
-      - stages/ingest.py
-      - ${lib}/core
-      - ${lib}/cohort
-      - ${lib}/slides
-      - data/generated/segmentation/check
-      - ${segmentation.data}
-    params: [segmentation.data, segmentation.ingest]
-    outs: [data/generated/segmentation/ingest]
-
-  segmentation_blur:
-    cmd: python stages/blur.py segmentation
-    deps:
-      - stages/blur.py
-      - ${lib}/core
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - data/generated/segmentation/ingest
-    outs: [data/generated/segmentation/blur]
-
-  segmentation_split:
-    cmd: python stages/split.py segmentation
-    deps:
-      - stages/split.py
-      - ${lib}/core
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/oversampling.py
-      - ${lib}/cohort/split.py
-      - ${lib}/cohort/split_settings.py
-      - data/generated/segmentation/blur
-    params: [segmentation.split]
-    outs: [data/generated/segmentation/split]
-
-  segmentation_train:
-    foreach: ${segmentation.run}
-    do:
-      cmd: python stages/train.py segmentation ${item}
-      deps:
-        - stages/train.py
-        - ${lib}/core
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/images.py
-        - ${lib}/federation
-        - ${lib}/learning
-        - ${lib}/training.py
-        - networks
-        - data/generated/segmentation/split
-      params:
-        - segmentation.train
-        - segmentation.models.${item}
-      outs:
-        - data/generated/segmentation/train/${item}
-        - reports/segmentation/curves/${item}.csv
-
-  segmentation_infer:
-    foreach: ${segmentation.run}
-    do:
-      cmd: python stages/infer.py segmentation ${item}
-      deps:
-        - stages/infer.py
-        - ${lib}/core
-        - ${lib}/inference/applying.py
-        - ${lib}/inference/probe.py
-        - ${lib}/slides
-        - ${lib}/cohort/blur.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/images.py
-        - ${lib}/conformal
-        - ${lib}/inference/inferring.py
-        - ${lib}/inference/masks.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/running.py
-        - ${lib}/learning
-        - networks
-        - data/generated/segmentation/split
-        - data/generated/segmentation/train/${item}
-      outs:
-        - data/generated/segmentation/infer/${item}
-
-  segmentation_calibrate:
-    foreach: ${segmentation.run}
-    do:
-      cmd: python stages/calibrate.py segmentation ${item}
-      deps:
-        - stages/calibrate.py
-        - ${lib}/core
-        - ${lib}/cohort/cases.py
-        - ${lib}/conformal
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/settings.py
-        - data/generated/segmentation/infer/${item}
-      params: [segmentation.conformal]
-      outs:
-        - data/generated/segmentation/calibrate/${item}
-
-  segmentation_evaluate:
-    cmd: python stages/evaluate.py segmentation
-    deps:
-      - stages/evaluate.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/reporting/baseline.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/answers.py
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/inference/settings.py
-      - ${lib}/reporting/bootstrap.py
-      - ${lib}/reporting/evaluation.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - data/generated/segmentation/train
-      - data/generated/segmentation/infer
-      - data/generated/segmentation/calibrate
-    params: [segmentation.run, segmentation.conformal]
-    outs: [data/generated/segmentation/evaluate]
-    metrics:
-      - reports/segmentation.json: {cache: false}
-
-  segmentation_plot:
-    cmd: python stages/plot.py segmentation
-    deps:
-      - stages/plot.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/cohort/tables.py
-      - ${lib}/reporting/figures
-      - ${lib}/slides
-      - data/generated/segmentation/split
-      - data/generated/segmentation/infer
-      - data/generated/segmentation/calibrate
-      - data/generated/segmentation/evaluate
-      - reports/segmentation/curves
-    outs: [reports/segmentation/figures]
-
-  segmentation_package:
-    foreach: ${segmentation.run}
-    do:
-      cmd: python stages/package.py segmentation ${item}
-      deps:
-        - stages/package.py
-        - ${lib}/core
-        - ${lib}/cohort/spelling.py
-        - ${lib}/cohort/unit_words.py
-        - ${lib}/inference/seen.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/conformal
-        - ${lib}/inference/folder.py
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/reporting/card.py
-        - ${lib}/reporting/words.py
-        - data/generated/segmentation/train/${item}
-        - data/generated/segmentation/infer/${item}
-        - data/generated/segmentation/calibrate/${item}
-        - data/generated/segmentation/split
-        - reports/segmentation.json
-      outs:
-        - models/segmentation/${item}
-        - data/generated/segmentation/package/${item}.json
-
-  segmentation_report:
-    cmd: python stages/report.py segmentation
-    deps:
-      - stages/report.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/images.py
-      - ${lib}/conformal
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/inference/masks.py
-      - ${lib}/reporting/masses.py
-      - ${lib}/reporting/metrics.py
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/cohort/tables.py
-      - ${lib}/reporting/page
-      - data/generated/segmentation/split
-      - data/generated/segmentation/infer
-      - data/generated/segmentation/calibrate
-      - data/generated/segmentation/evaluate
-      - reports/segmentation.json
-      - reports/segmentation/figures
-    outs: [reports/segmentation/index.html, reports/segmentation/test_cases.csv]
-
-  segmentation:
-    cmd: python stages/summary.py segmentation
-    deps:
-      - stages/summary.py
-      - ${lib}/core
-      - ${lib}/cohort/unit_words.py
-      - ${lib}/conformal
-      - ${lib}/reporting/words.py
-      - reports/segmentation.json
-      - reports/segmentation/index.html
-      - models/segmentation
 
 plots:
   - reports/grading/curves: {x: epoch, y: [loss, val_loss, val_qwk]}
   - reports/cellularity/curves: {x: epoch, y: [loss, val_loss, val_r2]}
-  - reports/segmentation/curves: {x: epoch, y: [loss, val_loss, val_dice]}
+  - reports/segmentation/curves: {x: epoch, y: [loss, val_loss, val_resized_dice]}
+
+stages:
+  environment:
+    cmd: python stages/environment.py
+    always_changed: true
+    outs:
+      - data/generated/environment.json
+
+  grading_check: &check
+    cmd: python stages/check.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/check.py
+      - ${lib}/checks/parameters.py
+      - ${lib}/config
+      - ${lib}/conformal
+      - ${lib}/core
+      - ${lib}/tasks
+    params:
+      - ${study}
+    outs:
+      - data/generated/${study}/check
+
+  grading_phantoms: &phantoms
+    cmd: python stages/phantoms.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/phantoms.py
+      - ${lib}/config/base.py
+      - ${lib}/config/params.py
+      - ${lib}/config/phantoms.py
+      - ${lib}/core
+      - ${lib}/phantoms
+      - data/generated/${study}/check/cohort
+    params:
+      - ${study}.phantoms
+    outs:
+      - data/generated/${study}/phantoms
+
+  grading_networks: &networks
+    cmd: python stages/networks.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/networks.py
+      - ${lib}/checks/networks.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/federation.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/config/training.py
+      - ${lib}/core
+      - ${lib}/formats/images.py
+      - ${lib}/formats/masks.py
+      - ${lib}/hardware
+      - ${lib}/inference/runner.py
+      - ${lib}/networks
+      - data/generated/${study}/check/learning
+      - networks
+      - data/generated/environment.json
+    params:
+      - ${study}.run
+      - ${study}.train
+      - ${study}.models
+    outs:
+      - data/generated/${study}/networks
+
+  grading_ingest: &ingest
+    cmd: python stages/ingest.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/ingest.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/ingest
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/ingest.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - ${lib}/formats
+      - ${lib}/slides
+      - data/generated/${study}/check/cohort
+      - data/generated/${study}/check/labels
+      - ${grading.data}
+    params:
+      - ${study}.data
+      - ${study}.ingest
+    outs:
+      - data/generated/${study}/ingest
+
+  grading_tiles: &tiles
+    cmd: python stages/tiles.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/tiles.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - ${lib}/slides
+      - data/generated/${study}/check/tiles
+      - data/generated/${study}/ingest
+    params:
+      - ${study}.ingest
+    outs:
+      - data/generated/${study}/tiles
+
+  grading_mosaic: &mosaic
+    cmd: python stages/mosaic.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/mosaic.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - ${lib}/formats/images.py
+      - ${lib}/slides
+      - data/generated/${study}/tiles
+    outs:
+      - data/generated/${study}/mosaic
+
+  grading_blur: &blur
+    cmd: python stages/blur.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/blur.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/sharpness.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - ${lib}/formats/images.py
+      - data/generated/${study}/mosaic
+    outs:
+      - data/generated/${study}/blur
+
+  grading_split: &split
+    cmd: python stages/split.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/split.py
+      - ${lib}/cohort/blur.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/split.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/params.py
+      - ${lib}/config/split.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - data/generated/${study}/check/sampling
+      - data/generated/${study}/blur
+    params:
+      - ${study}.split
+    outs:
+      - data/generated/${study}/split
+
+  grading_plan: &plan
+    cmd: python stages/plan.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/plan.py
+      - ${lib}/checks/cohort.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/conformal.py
+      - ${lib}/config/federation.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/config/training.py
+      - ${lib}/conformal
+      - ${lib}/core
+      - ${lib}/federation
+      - ${lib}/formats/images.py
+      - ${lib}/formats/masks.py
+      - ${lib}/formats/names.py
+      - ${lib}/inference/guarantees.py
+      - ${lib}/inference/outputs.py
+      - data/generated/${study}/check/answers
+      - data/generated/${study}/split
+    params:
+      - ${study}.run
+      - ${study}.train
+      - ${study}.models
+      - ${study}.conformal
+    outs:
+      - data/generated/${study}/plan
+
+  grading_train:
+    foreach: ${grading.run}
+    do: &train
+      cmd: python stages/train.py ${study} ${item}
+      vars: [study: grading]
+      deps:
+        - stages/train.py
+        - ${lib}/cohort/cases.py
+        - ${lib}/cohort/problems.py
+        - ${lib}/cohort/units.py
+        - ${lib}/config/base.py
+        - ${lib}/config/federation.py
+        - ${lib}/config/params.py
+        - ${lib}/config/tiles.py
+        - ${lib}/config/training.py
+        - ${lib}/core
+        - ${lib}/formats/images.py
+        - ${lib}/formats/masks.py
+        - ${lib}/hardware
+        - ${lib}/networks
+        - ${lib}/training
+        - data/generated/${study}/check/curve
+        - data/generated/${study}/check/learning
+        - networks
+        - data/generated/environment.json
+        - data/generated/${study}/networks
+        - data/generated/${study}/split
+        - data/generated/${study}/plan/${item}
+      params:
+        - ${study}.train
+        - ${study}.models.${item}
+      outs:
+        - data/generated/${study}/train/${item}
+        - reports/${study}/curves/${item}.csv
+
+  grading_infer:
+    foreach: ${grading.run}
+    do: &infer
+      cmd: python stages/infer.py ${study} ${item}
+      vars: [study: grading]
+      deps:
+        - stages/infer.py
+        - ${lib}/cohort/blur.py
+        - ${lib}/cohort/cases.py
+        - ${lib}/cohort/problems.py
+        - ${lib}/cohort/sharpness.py
+        - ${lib}/cohort/units.py
+        - ${lib}/config/base.py
+        - ${lib}/config/params.py
+        - ${lib}/config/tiles.py
+        - ${lib}/config/training.py
+        - ${lib}/conformal
+        - ${lib}/core
+        - ${lib}/formats/files.py
+        - ${lib}/formats/images.py
+        - ${lib}/formats/masks.py
+        - ${lib}/formats/names.py
+        - ${lib}/hardware
+        - ${lib}/inference/cohort.py
+        - ${lib}/inference/outputs.py
+        - ${lib}/inference/probe.py
+        - ${lib}/inference/runner.py
+        - ${lib}/inputs
+        - ${lib}/networks
+        - ${lib}/slides
+        - data/generated/${study}/check/learning
+        - data/generated/${study}/check/answers
+        - networks
+        - data/generated/environment.json
+        - data/generated/${study}/split
+        - data/generated/${study}/train/${item}
+      outs:
+        - data/generated/${study}/infer/${item}
+
+  grading_calibrate:
+    foreach: ${grading.run}
+    do: &calibrate
+      cmd: python stages/calibrate.py ${study} ${item}
+      vars: [study: grading]
+      deps:
+        - stages/calibrate.py
+        - ${lib}/cohort/cases.py
+        - ${lib}/cohort/problems.py
+        - ${lib}/cohort/units.py
+        - ${lib}/config/base.py
+        - ${lib}/config/conformal.py
+        - ${lib}/config/params.py
+        - ${lib}/config/tiles.py
+        - ${lib}/conformal
+        - ${lib}/core
+        - ${lib}/formats/images.py
+        - ${lib}/formats/masks.py
+        - ${lib}/formats/names.py
+        - ${lib}/inference/guarantees.py
+        - ${lib}/inference/outputs.py
+        - data/generated/${study}/check/answers
+        - data/generated/${study}/infer/${item}
+      params:
+        - ${study}.conformal
+      outs:
+        - data/generated/${study}/calibrate/${item}
+
+  grading_evaluate: &evaluate
+    cmd: python stages/evaluate.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/evaluate.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/conformal.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/conformal
+      - ${lib}/core
+      - ${lib}/evaluation
+      - ${lib}/formats/images.py
+      - ${lib}/formats/masks.py
+      - ${lib}/formats/names.py
+      - ${lib}/inference/guarantees.py
+      - ${lib}/inference/outputs.py
+      - data/generated/${study}/check/words
+      - data/generated/${study}/check/answers
+      - data/generated/${study}/check/evaluation
+      - data/generated/${study}/train
+      - data/generated/${study}/infer
+      - data/generated/${study}/calibrate
+    params:
+      - ${study}.run
+      - ${study}.conformal
+    outs:
+      - data/generated/${study}/evaluate
+    metrics:
+      - reports/${study}.json: {cache: false}
+
+  grading_plot: &plot
+    cmd: python stages/plot.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/plot.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/conformal.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/conformal
+      - ${lib}/core
+      - ${lib}/evaluation/details.py
+      - ${lib}/formats/images.py
+      - ${lib}/formats/masks.py
+      - ${lib}/formats/names.py
+      - ${lib}/formats/tables.py
+      - ${lib}/inference/guarantees.py
+      - ${lib}/inference/outputs.py
+      - ${lib}/reporting/figures
+      - ${lib}/reporting/results.py
+      - ${lib}/reporting/words.py
+      - ${lib}/slides
+      - data/generated/${study}/check/answers
+      - data/generated/${study}/check/evaluation
+      - data/generated/${study}/check/figures
+      - data/generated/${study}/split
+      - data/generated/${study}/infer
+      - data/generated/${study}/calibrate
+      - data/generated/${study}/evaluate
+      - reports/${study}/curves
+    outs:
+      - reports/${study}/figures
+
+  grading_package:
+    foreach: ${grading.run}
+    do: &package
+      cmd: python stages/package.py ${study} ${item}
+      vars: [study: grading]
+      deps:
+        - stages/package.py
+        - ${lib}/cohort/cases.py
+        - ${lib}/cohort/problems.py
+        - ${lib}/cohort/units.py
+        - ${lib}/config/base.py
+        - ${lib}/config/conformal.py
+        - ${lib}/config/params.py
+        - ${lib}/config/tiles.py
+        - ${lib}/config/training.py
+        - ${lib}/conformal
+        - ${lib}/core
+        - ${lib}/evaluation/details.py
+        - ${lib}/formats/images.py
+        - ${lib}/formats/masks.py
+        - ${lib}/formats/names.py
+        - ${lib}/inference/guarantees.py
+        - ${lib}/inference/outputs.py
+        - ${lib}/networks/description.py
+        - ${lib}/reporting/card.py
+        - ${lib}/reporting/words.py
+        - ${lib}/serving/folder.py
+        - ${lib}/serving/migrations.py
+        - ${lib}/serving/seen.py
+        - data/generated/${study}/check/words
+        - data/generated/${study}/check/answers
+        - data/generated/${study}/split
+        - data/generated/${study}/train/${item}
+        - data/generated/${study}/infer/${item}
+        - data/generated/${study}/calibrate/${item}
+        - reports/${study}.json
+      outs:
+        - models/${study}/${item}
+        - data/generated/${study}/package/${item}.json
+
+  grading_report: &report
+    cmd: python stages/report.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/report.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/conformal.py
+      - ${lib}/config/params.py
+      - ${lib}/config/split.py
+      - ${lib}/config/tiles.py
+      - ${lib}/conformal
+      - ${lib}/core
+      - ${lib}/evaluation/details.py
+      - ${lib}/formats/images.py
+      - ${lib}/formats/masks.py
+      - ${lib}/formats/names.py
+      - ${lib}/formats/tables.py
+      - ${lib}/inference/guarantees.py
+      - ${lib}/inference/outputs.py
+      - ${lib}/reporting/figures
+      - ${lib}/reporting/page
+      - ${lib}/reporting/results.py
+      - ${lib}/reporting/words.py
+      - data/generated/${study}/check/words
+      - data/generated/${study}/check/answers
+      - data/generated/${study}/check/evaluation
+      - data/generated/${study}/check/figures
+      - data/generated/${study}/split
+      - data/generated/${study}/infer
+      - data/generated/${study}/calibrate
+      - data/generated/${study}/evaluate
+      - reports/${study}.json
+      - reports/${study}/figures
+    outs:
+      - reports/${study}/index.html
+      - reports/${study}/test_cases.csv
+
+  grading: &summary
+    cmd: python stages/summary.py ${study}
+    vars: [study: grading]
+    deps:
+      - stages/summary.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/conformal.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/conformal
+      - ${lib}/core
+      - ${lib}/evaluation/details.py
+      - ${lib}/formats/images.py
+      - ${lib}/formats/masks.py
+      - ${lib}/formats/names.py
+      - ${lib}/inference/guarantees.py
+      - ${lib}/inference/outputs.py
+      - ${lib}/reporting/words.py
+      - data/generated/${study}/check/words
+      - data/generated/${study}/check/answers
+      - reports/${study}.json
+      - reports/${study}/index.html
+      - models/${study}
+
+  cellularity_check: {<<: *check, vars: [study: cellularity]}
+  cellularity_phantoms: {<<: *phantoms, vars: [study: cellularity]}
+  cellularity_networks: {<<: *networks, vars: [study: cellularity]}
+  cellularity_ingest:
+    <<: *ingest
+    vars: [study: cellularity]
+    deps:  # YAML cannot add to a merged list
+      - stages/ingest.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/ingest
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/ingest.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - ${lib}/formats
+      - ${lib}/slides
+      - data/generated/${study}/check/cohort
+      - data/generated/${study}/check/labels
+      - ${cellularity.data}
+  cellularity_tiles: {<<: *tiles, vars: [study: cellularity]}
+  cellularity_mosaic: {<<: *mosaic, vars: [study: cellularity]}
+  cellularity_blur: {<<: *blur, vars: [study: cellularity]}
+  cellularity_split: {<<: *split, vars: [study: cellularity]}
+  cellularity_plan: {<<: *plan, vars: [study: cellularity]}
+  cellularity_train: {foreach: "${cellularity.run}", do: {<<: *train, vars: [study: cellularity]}}
+  cellularity_infer: {foreach: "${cellularity.run}", do: {<<: *infer, vars: [study: cellularity]}}
+  cellularity_calibrate: {foreach: "${cellularity.run}", do: {<<: *calibrate, vars: [study: cellularity]}}
+  cellularity_evaluate: {<<: *evaluate, vars: [study: cellularity]}
+  cellularity_plot: {<<: *plot, vars: [study: cellularity]}
+  cellularity_package: {foreach: "${cellularity.run}", do: {<<: *package, vars: [study: cellularity]}}
+  cellularity_report: {<<: *report, vars: [study: cellularity]}
+  cellularity: {<<: *summary, vars: [study: cellularity]}
+
+  segmentation_check: {<<: *check, vars: [study: segmentation]}
+  segmentation_phantoms: {<<: *phantoms, vars: [study: segmentation]}
+  segmentation_networks: {<<: *networks, vars: [study: segmentation]}
+  segmentation_ingest:
+    <<: *ingest
+    vars: [study: segmentation]
+    deps:  # YAML cannot add to a merged list
+      - stages/ingest.py
+      - ${lib}/cohort/cases.py
+      - ${lib}/cohort/ingest
+      - ${lib}/cohort/problems.py
+      - ${lib}/cohort/units.py
+      - ${lib}/config/base.py
+      - ${lib}/config/ingest.py
+      - ${lib}/config/params.py
+      - ${lib}/config/tiles.py
+      - ${lib}/core
+      - ${lib}/formats
+      - ${lib}/slides
+      - data/generated/${study}/check/cohort
+      - data/generated/${study}/check/labels
+      - ${segmentation.data}
+  segmentation_tiles: {<<: *tiles, vars: [study: segmentation]}
+  segmentation_mosaic: {<<: *mosaic, vars: [study: segmentation]}
+  segmentation_blur: {<<: *blur, vars: [study: segmentation]}
+  segmentation_split: {<<: *split, vars: [study: segmentation]}
+  segmentation_plan: {<<: *plan, vars: [study: segmentation]}
+  segmentation_train: {foreach: "${segmentation.run}", do: {<<: *train, vars: [study: segmentation]}}
+  segmentation_infer: {foreach: "${segmentation.run}", do: {<<: *infer, vars: [study: segmentation]}}
+  segmentation_calibrate: {foreach: "${segmentation.run}", do: {<<: *calibrate, vars: [study: segmentation]}}
+  segmentation_evaluate: {<<: *evaluate, vars: [study: segmentation]}
+  segmentation_plot: {<<: *plot, vars: [study: segmentation]}
+  segmentation_package: {foreach: "${segmentation.run}", do: {<<: *package, vars: [study: segmentation]}}
+  segmentation_report: {<<: *report, vars: [study: segmentation]}
+  segmentation: {<<: *summary, vars: [study: segmentation]}

@@ -1,9 +1,12 @@
 # Every parameter is described in docs/parameters.md. `coverslip preset NAME` switches the whole recipe.
 grading:
+  task: grades
+  title: Grading
   data: data/generated/grading/phantoms  # your cohort's folder: PANDA's layout, or one with a cases.csv
   phantoms: {patients: 600, seed: 0}
   ingest:
     leave_out_bad: false  # go on without the cases that have a problem, and list them
+    label_column: null  # where it is not called label
     classes: null  # the grades in order, where they are not numbers
     unit: patient  # or case, where nobody knows whose image is whose
     patient_column: null  # of cases.csv, where it is not called patient
@@ -42,15 +45,20 @@ grading:
   conformal:
     alpha: 0.1
     delta: null
+    positive: null  # the lowest grade that means disease, for rule_out
+    rule_out_alpha: 0.05
     run: [ordinal, icp, aps, mondrian_site, mondrian_blur, mondrian_class]  # the first is the default
     methods: {}  # your own, such as {by_scanner: {score: ordinal, group: scanner}}
 
 cellularity:
+  task: score
+  title: Tumour cellularity
   data: data/generated/cellularity/phantoms  # BreastPathQ's layout, or a folder with a cases.csv
   phantoms: {patients: 160, seed: 0}
   ingest:
     leave_out_bad: false
     unit: patient  # or slide, where there is no patient_ids.csv
+    range: [0, 1]  # the values that a score can take
     patient_column: null
     patient_pattern: null
   split:
@@ -85,6 +93,8 @@ cellularity:
     methods: {}
 
 segmentation:
+  task: mask
+  title: Ultrasound segmentation
   data: data/generated/segmentation/phantoms  # each sub-folder is a site
   phantoms: {patients: 200, seed: 0}
   ingest:
@@ -132,5 +142,6 @@ segmentation:
     augment: {flip: horizontal, shift: 0.1, scale: 0.25, rotate: 10, brightness: 0.15, contrast: 0.25, chance: 0.7}
   conformal:
     alpha: 0.1
+    rule_out_alpha: 0.05
     run: [risk_federated, risk_site]
     methods: {}

@@ -1,15 +1,16 @@
 """Calibrate every chosen method on the calibration part."""
 
+from coverslip.config.conformal import ConformalSettings
 from coverslip.core.files import write_json
+from coverslip.core.paths import CALIBRATION
 from coverslip.core.stage import Stage, run
-from coverslip.inference.guarantees import CALIBRATION, Guarantees
+from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs
-from coverslip.inference.settings import ConformalSettings
 
 
 def main(stage: Stage) -> None:
-    settings, outputs = ConformalSettings(**stage.params["conformal"]), Outputs.load(stage.folder("infer", stage.model))
-    guarantees = Guarantees.of(outputs, settings.chosen, settings.alpha, settings.delta)
+    outputs = Outputs.load(stage.folder("infer", stage.model))
+    guarantees = Guarantees.of(outputs, ConformalSettings(**stage.params["conformal"]))
     write_json(stage.folder("calibrate", stage.model) / CALIBRATION, guarantees.to_dict())
 
 

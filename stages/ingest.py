@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from coverslip.cohort.ingest import ingest
-from coverslip.cohort.settings import IngestSettings
+from coverslip.cohort.ingest.cohort import ingest
+from coverslip.config.ingest import IngestSettings
 from coverslip.core.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    cohort = ingest(Path(str(stage.params["data"])), stage.study, IngestSettings(**stage.params["ingest"]))
-    for note in cohort.facts["notes"]:
-        print(f"note: {note}")
+    folder = Path(str(stage.params["data"]))
+    settings = IngestSettings(**stage.params["ingest"])
+    cohort = ingest(folder, stage.params["task"], settings, slides=bool(stage.params.get("tiles")))
+    cohort.facts.tell()
     cohort.save(stage.folder("ingest"))
 
 

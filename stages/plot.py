@@ -6,7 +6,7 @@ from coverslip.reporting.results import Results
 
 
 def main(stage: Stage) -> None:
-    save_figures(Results(stage), stage.reports / "figures")
+    save_figures(Results.load(stage), stage.reports / "figures")
 
 
 if __name__ == "__main__":

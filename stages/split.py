@@ -2,15 +2,14 @@
 
 from coverslip.cohort.cases import Cohort
 from coverslip.cohort.split import split
-from coverslip.cohort.split_settings import SplitSettings
+from coverslip.config.split import SplitSettings
 from coverslip.core.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
     before = Cohort.load(stage.folder("blur"))
     cohort = split(before, SplitSettings(**stage.params["split"]))
-    for note in cohort.facts["notes"][len(before.facts["notes"]) :]:
-        print(f"note: {note}")
+    cohort.facts.tell(since=before.facts)
     cohort.save(stage.folder("split"))
 
 

@@ -3,10 +3,11 @@
 from coverslip.core.files import read_json
 from coverslip.core.stage import Stage, run
 from coverslip.reporting.words import summary
+from coverslip.tasks import task_named
 
 
 def main(stage: Stage) -> None:
-    print(*summary(stage.study, read_json(stage.metrics)[stage.study]), sep="\n")
+    print(*summary(stage.study, task_named(stage.params["task"]), read_json(stage.metrics)[stage.study]), sep="\n")
     print(f"  report: {stage.reports / 'index.html'}")
 
 

@@ -14,7 +14,7 @@ import sys
 from coverslip.commands.main import main
 
 CHILDREN = multiprocessing.get_context("forkserver")  # which imports the slow libraries once
-CHILDREN.set_forkserver_preload(["coverslip.training", "coverslip.reporting.figures.gallery", "torch._dynamo"])
+CHILDREN.set_forkserver_preload(["coverslip.training.fit", "coverslip.reporting.figures.gallery", "torch._dynamo"])
 PLAIN_ERROR = 3
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from coverslip.core.settings import merged
-from coverslip.core.stage import read_params
+from coverslip.config.base import merged
+from coverslip.config.params import read_params
 
 ROOT = Path(__file__).parents[1]
 STUDIES = ("grading", "cellularity", "segmentation")

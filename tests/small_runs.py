@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from coverslip.config.base import merged
+from coverslip.config.federation import ModelSettings
 from coverslip.core.arrays import record_writer
-from coverslip.core.settings import merged
-from coverslip.federation.settings import ModelSettings
-from coverslip.learning.networks import Network
-from coverslip.training import PREPARED, train
+from coverslip.networks.description import Target
+from coverslip.networks.network import Network
+from coverslip.training.fit import PREPARED, train
 
+SIX = Target(classes=list("012345"))
 SMALL = {
     "epochs": 3,
     "batch": 4,
@@ -28,7 +30,7 @@ def small(**changes):
     return ModelSettings.parse(merged(SMALL, changes), "train")
 
 
-def prepared_cases(folder, settings, task="segmentation", count=24, sites=("only",)):
+def prepared_cases(folder, settings, task="mask", count=24, sites=("only",)):
     """Noise with a bright square. Every fourth case validates."""
     random, side = np.random.default_rng(0), settings.image.pixels
     with record_writer(folder / PREPARED, count) as write:
@@ -37,15 +39,15 @@ def prepared_cases(folder, settings, task="segmentation", count=24, sites=("only
             mask, (top, left) = np.zeros((side, side), np.uint8), random.integers(side - 12, size=2)
             mask[top : top + 12, left : left + 12] = 1
             image[mask > 0] += 150
-            write({"image": image, "target": mask if task == "segmentation" else np.array(top % 2, "f4")})
+            write({"image": image, "target": mask if task == "mask" else np.array(top % 2, "f4")})
     rows = np.arange(count)
     part, site = np.where(rows % 4 == 3, "validation", "train"), np.resize(sites, count)
     return pd.DataFrame({"part": part, "site": site, "unit": rows.astype(str), "repeats": 1.0 * (part == "train")})
 
 
-def trained(folder, settings, task="segmentation", **cohort):
+def trained(folder, settings, task="mask", **cohort):
     """The weights and the curves."""
-    cases, network = prepared_cases(folder, settings, task, **cohort), Network.untrained(task, 6, settings)
+    cases, network = prepared_cases(folder, settings, task, **cohort), Network.untrained(task, SIX, settings)
     history = train(network, cases, settings, folder)
     return network.weights(), history
 

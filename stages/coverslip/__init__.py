@@ -1,1 +1,19 @@
 """Medical-imaging networks whose answers come with a guarantee."""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from coverslip.serving.predictor import Predictor
+
+
+def load(folder: str | PathLike[str], network_code: str | PathLike[str] | None = None) -> "Predictor":
+    """Open a model folder, whose `predict` answers new cases as `coverslip predict` does.
+
+    Args:
+        folder: such as models/STUDY/MODEL.
+        network_code: the file that defines the backbone, where it is your own.
+    """
+    from coverslip.serving.predictor import Predictor  # every stage imports this package, and few need this
+
+    return Predictor(folder, network_code)

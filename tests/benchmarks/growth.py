@@ -12,7 +12,21 @@ from waits import predictions
 from project import DEFAULT_MODELS, ROOT, TINY, Project
 
 PATIENTS = {"grading": 100, "cellularity": 160, "segmentation": 200}
-STEPS = ["phantoms", "ingest", "blur", "split", "train", "infer", "calibrate", "evaluate", "plot", "package", "report"]
+STEPS = [
+    "phantoms",
+    "ingest",
+    "tiles",
+    "mosaic",
+    "blur",
+    "split",
+    "train",
+    "infer",
+    "calibrate",
+    "evaluate",
+    "plot",
+    "package",
+    "report",
+]
 
 
 def cost(project, *command):

@@ -6,14 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 from timing import best_in_turn
 
-import coverslip.deployment  # noqa: F401  # switches off Flower's telemetry
+import coverslip.federation.remote  # noqa: F401  # switches off Flower's telemetry
+from coverslip.config.federation import FederationSettings
 from coverslip.federation.client import Client
 from coverslip.federation.learner import NetworkLearner, flat_weights, tensor_lengths
 from coverslip.federation.rounds import Coordinator
-from coverslip.federation.settings import FederationSettings
 from coverslip.federation.simulation import in_process
-from coverslip.learning.networks import Network
-from coverslip.learning.progress import Progress
+from coverslip.networks.description import Target
+from coverslip.networks.network import Network
+from coverslip.training.progress import Progress
 from small_runs import small
 
 EXAMPLES, REPEATS = (624, 130, 450), 7
@@ -56,10 +57,10 @@ def with_flower(network):
 
 
 def measure(scratch):
-    network = Network.untrained("segmentation", 0, SETTINGS)
+    network = Network.untrained("mask", Target(), SETTINGS)
     start = flat_weights(network)
     updates = [start["parameters"] * factor for factor in (0.1, 0.2, 0.3)]
-    idle = {"validate": lambda _: np.ones(2)}
+    idle = {"validate": lambda _: {"cases": 1.0}}
     ready_made = [
         SimpleNamespace(examples=examples, train=lambda *_, update=update: (update, 0), **idle)
         for update, examples in zip(updates, EXAMPLES, strict=True)

@@ -19,11 +19,11 @@ import numpy as np
 import openslide
 import tifffile
 
+from coverslip.config.tiles import TileSettings
 from coverslip.core.parallel import CORES
 from coverslip.phantoms.drawing import field
 from coverslip.phantoms.staining import ABSORBANCE, nuclei, stained
 from coverslip.slides.mosaic import draw_mosaic
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiles import choose_tiles
 
 PEERS = ["pyvips==3.2.0", "pyvips-binary==8.18.7", "tiffslide==3.0.1"]

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from timing import best_in_turn
 
-from coverslip.core.settings import merged
-from coverslip.core.stage import read_params
-from coverslip.federation.settings import ModelSettings
-from coverslip.learning.batches import Order
-from coverslip.learning.networks import Network
-from coverslip.learning.trainer import Trainer
-from coverslip.training import PREPARED, train
+from coverslip.config.base import merged
+from coverslip.config.federation import ModelSettings
+from coverslip.config.params import read_params
+from coverslip.networks.network import Network
+from coverslip.training.batches import BatchPlan
+from coverslip.training.fit import PREPARED, train
+from coverslip.training.trainer import Trainer
 from project import DEFAULT_MODELS, ROOT
 from small_runs import prepared_cases
 
@@ -41,7 +41,7 @@ def throughput(study, model, folder):
     rows = np.arange(STEPS * settings.batch)
     cases = prepared_cases(folder, settings, study, len(rows)).assign(repeats=1.0)
     trainer = Trainer(Network.untrained(study, 6, settings), cases, folder / PREPARED)
-    optimizer, (batch,) = trainer.fresh_optimizer(), trainer.feed([Order(rows[: settings.batch], None)])
+    optimizer, (batch,) = trainer.fresh_optimizer(), trainer.feed([BatchPlan(rows[: settings.batch], None)])
     works = {
         "ours": partial(trainer.train_epoch, rows, 0, optimizer),
         "bare": partial(bare_steps, trainer, optimizer, *batch),

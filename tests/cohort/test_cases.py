@@ -1,6 +1,6 @@
 import pandas as pd
 
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, Facts
 
 
 def test_a_cohort_comes_back_as_it_was_saved(tmp_path):
@@ -12,8 +12,8 @@ def test_a_cohort_comes_back_as_it_was_saved(tmp_path):
             "part": ["test", "train", "train"],
         }
     )
-    Cohort(cases, {"task": "é"}).save(tmp_path)
+    Cohort(cases, Facts(task="é")).save(tmp_path)
     loaded = Cohort.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.cases, cases, check_exact=True)
-    assert loaded.facts == {"task": "é"}
+    assert loaded.facts == Facts(task="é")
     assert loaded.part("train")["patient"].to_dict() == {0: "NA", 1: ""}

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from coverslip.cohort import duplicates
-from coverslip.cohort.images import find_images, read_image
-from coverslip.cohort.tables import read_table
+from coverslip.cohort.ingest import duplicates
+from coverslip.formats.files import find_images
+from coverslip.formats.images import read_image
+from coverslip.formats.tables import read_table
 
 
 def groups(pictures, digests=None):

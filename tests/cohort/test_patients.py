@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from cohort.folders import make
-from coverslip.cohort.ingest import ingest
-from coverslip.cohort.settings import IngestSettings
+from coverslip.cohort.ingest.cohort import ingest
 from coverslip.cohort.split import split
-from coverslip.cohort.split_settings import SplitSettings
-from coverslip.cohort.unit_words import counted, reworded
+from coverslip.cohort.units import counted, reworded
+from coverslip.config.ingest import IngestSettings
+from coverslip.config.split import SplitSettings
 from coverslip.core.errors import CoverslipError
 
 IMAGES = ["p1_a.png", "p1_b.png", "p2_a.png"]
 
 
-def run(folder, task="cellularity", **settings):
+def run(folder, task="score", **settings):
     return ingest(folder, task, IngestSettings(**settings))
 
 
@@ -30,7 +30,7 @@ def paired(folder, names):
 
 
 def parts(folder):
-    cohort = run(folder, "segmentation", unit="case")
+    cohort = run(folder, "mask", unit="case")
     cohort.cases["blur"] = np.arange(len(cohort.cases))
     return split(cohort, SplitSettings()).cases["part"].tolist()
 
@@ -54,7 +54,7 @@ def test_a_cohort_without_patients_stops_before_any_image_is_read(tmp_path, colu
 )
 def test_the_three_ways_on(tmp_path, settings, units, noun):
     cohort = run(labelled(tmp_path, "MRN", "778"), **settings)
-    assert (cohort.cases["unit"].tolist(), counted(cohort.facts["unit"])) == (units, noun)
+    assert (cohort.cases["unit"].tolist(), counted(cohort.facts.unit)) == (units, noun)
 
 
 @pytest.mark.parametrize(
@@ -74,13 +74,13 @@ def test_a_mistaken_way_names_itself(tmp_path, settings, words):
 
 def test_only_published_files_may_lack_patients(tmp_path):
     busi = make(tmp_path / "busi", ["benign/benign (1).png"], ["benign/benign (1)_mask.png"])
-    assert counted(run(busi, "segmentation").facts["unit"]) == "images"
+    assert counted(run(busi, "mask").facts.unit) == "images"
     for own in (make(tmp_path / "a", ["benign/x.png"], ["benign/x_mask.png"]), paired(tmp_path / "b", ["x.png"])):
         with pytest.raises(CoverslipError, match="whose image is whose"):
-            run(own, "segmentation")
-    mixed = run(tmp_path, "segmentation", patient_pattern="(x)")
-    assert counted(mixed.facts["unit"]) == "patients or images"
-    assert mixed.facts["notes"][0].startswith("1 patient ids occur in more than one site folder")
+            run(own, "mask")
+    mixed = run(tmp_path, "mask", patient_pattern="(x)")
+    assert counted(mixed.facts.unit) == "patients or images"
+    assert mixed.facts.notes[0].startswith("1 patient ids occur in more than one site folder")
 
 
 @pytest.mark.parametrize("other", ["p1", "P1\N{ZERO WIDTH SPACE}", "P\N{SOFT HYPHEN}1", "P 1", "\uff301"])
@@ -99,16 +99,16 @@ def test_a_sites_name_is_never_reworded():
 def test_folders_called_train_and_test_are_a_split_and_no_hospitals(tmp_path, layout):
     for part in ("Train", "test"):
         make(tmp_path, *([f"{layout.format(part=part, kind=kind)}/1.png"] for kind in ("images", "masks")))
-    cohort = run(tmp_path, "segmentation", unit="case")
+    cohort = run(tmp_path, "mask", unit="case")
     assert (cohort.cases["split"].tolist(), cohort.cases["site"].nunique()) == (["train", "test"], 1)
-    assert "taken as your split" in cohort.facts["notes"][0]
+    assert "taken as your split" in cohort.facts.notes[0]
 
 
 def test_a_part_among_hospitals_is_ambiguous(tmp_path):
     for name in ("north", "test"):
         paired(tmp_path / name, ["1.png"])
     with pytest.raises(CoverslipError, match="test/, which names a part of a split, beside north/"):
-        run(tmp_path, "segmentation", unit="case")
+        run(tmp_path, "mask", unit="case")
 
 
 def test_renaming_the_folders_around_a_cohort_keeps_its_split(tmp_path):

@@ -4,12 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coverslip.cohort.blur import blur_groups, blur_score
-from coverslip.cohort.cases import Cohort
-from coverslip.cohort.oversampling import repeats
+from coverslip.cohort.blur import blur_groups
+from coverslip.cohort.cases import Cohort, Facts
+from coverslip.cohort.sharpness import blur_score
 from coverslip.cohort.split import split
-from coverslip.cohort.split_settings import OversampleSettings, SplitSettings
+from coverslip.config.split import SplitSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.tasks.classes.sampling import ClassSampling
+from coverslip.tasks.score.sampling import ScoreSampling
 
 
 def cohort(patients, rows_each=2, **columns):
@@ -17,7 +19,7 @@ def cohort(patients, rows_each=2, **columns):
     cases = pd.DataFrame({"case": map("c{}".format, range(len(number))), "unit": [f"p{each}" for each in number]})
     site, blur = np.where(number % 5, "large", "small"), np.random.default_rng(0).random(len(number))
     cases = cases.assign(label=number % 3, site=site, source="", split="", blur=blur).assign(**columns)
-    return Cohort(cases, {"task": "grading", "left_out": [], "notes": []})
+    return Cohort(cases, Facts(task="grades"))
 
 
 def parts(cohort, **settings):
@@ -62,7 +64,7 @@ def test_calibration_gets_its_minimum():
 
 def test_blur_is_cut_on_training_cases_alone():
     done = split(cohort(200), SplitSettings())
-    assert done.facts["blur_cuts"] == pytest.approx(done.part("train")["blur"].quantile([0.25, 0.75]).tolist())
+    assert done.facts.blur_cuts == pytest.approx(done.part("train")["blur"].quantile([0.25, 0.75]).tolist())
     assert blur_groups([1, 1.5, 2], [1, 2]).tolist() == ["blurry", "moderate", "sharp"]
 
 
@@ -86,11 +88,11 @@ def test_a_split_column_is_obeyed_and_completed():
 def test_rows_that_leave_the_part_that_the_user_marked_are_counted_aloud():
     done = split(cohort(100, split=["test"] * 20 + ["train"] * 180), SplitSettings())
     moved = done.cases["part"].value_counts()
-    assert sorted(note.partition(",")[0] for note in done.facts["notes"]) == sorted(
+    assert sorted(note.partition(",")[0] for note in done.facts.notes) == sorted(
         f"{moved[part]} cases marked train were moved to {part}" for part in ("validation", "calibration")
     )
     held_out = split(cohort(100, split=["test"] * 20 + [""] * 180), SplitSettings(hold_out_sites=["small"]))
-    assert any("marked test were moved to train, because the held-out" in note for note in held_out.facts["notes"])
+    assert any("marked test were moved to train, because the held-out" in note for note in held_out.facts.notes)
 
 
 @pytest.mark.parametrize(
@@ -108,14 +110,21 @@ def test_an_impossible_split_names_its_cause(given, settings, words):
 
 def test_balance_draws_each_grade_equally():
     training = pd.DataFrame({"label": [0, 0, 0, 1]})
-    assert repeats(training, OversampleSettings(balance=True), 0).tolist() == pytest.approx([2 / 3] * 3 + [2])
+    assert ClassSampling(SplitSettings(oversample={"balance": True}), Facts(task="classes")).repeats(
+        training
+    ).tolist() == pytest.approx([2 / 3] * 3 + [2])
 
 
 def test_the_published_oversampling_makes_3900_draws_and_swaps_for_blurrier_ones():
     random = np.random.default_rng(0)
     training = pd.DataFrame({"label": random.integers(0, 21, 1000) / 20, "blur": random.random(1000)})
     published = {"per_bin": 300, "extra": [[0, 0, 300], [0.3, 0.7, 300], [0.7, 1, 300]]}
-    plain, swapped = (repeats(training, OversampleSettings(**published, blurry_swaps=n), 0) for n in (0, 500))
+    plain, swapped = (
+        ScoreSampling(
+            SplitSettings(oversample=published | {"blurry_swaps": n}), Facts(task="score", range=(0, 1))
+        ).repeats(training)
+        for n in (0, 500)
+    )
     assert plain.sum() == swapped.sum() == 3900
     assert plain[training["label"] < 0.1].sum() == 600
     assert swapped @ training["blur"] < 0.97 * (plain @ training["blur"])

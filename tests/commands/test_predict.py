@@ -10,9 +10,10 @@ import torch
 from PIL import Image
 
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.images import read_image, read_mask
-from coverslip.inference.folder import Model
-from coverslip.inference.predicting import unique_stems
+from coverslip.formats.images import read_image
+from coverslip.formats.masks import read_mask
+from coverslip.serving.files import unique_stems
+from coverslip.serving.folder import Model
 from project import DEFAULT_MODELS
 
 
@@ -126,12 +127,12 @@ def test_a_model_trained_on_phantoms_says_so_everywhere(finished, predict, tmp_p
     ("model", "target", "edit"),
     [
         ("cellularity/resnet18", "cv2.INTER_AREA", cv2.INTER_NEAREST),
-        ("cellularity/resnet18", "coverslip.inference.applying.read_image", lambda file: read_image(file)[..., ::-1]),
+        ("cellularity/resnet18", "coverslip.inputs.image.read_image", lambda file: read_image(file)[..., ::-1]),
         ("cellularity/resnet18", "torch.nn.ReLU.forward", lambda _, values: torch.nn.functional.leaky_relu(values)),
-        ("cellularity/resnet18", "coverslip.conformal.evidence.threshold", lambda scores, *_: np.median(scores)),
+        ("cellularity/resnet18", "coverslip.conformal.threshold.threshold", lambda scores, *_: np.median(scores)),
         ("grading/resnet18", "coverslip.slides.tiles.LEAST_SHARE", 0.5),
         ("grading/resnet18", "torch.Tensor.sigmoid", lambda logits: torch.sigmoid(logits / 1.1)),
-        ("segmentation/central", "coverslip.inference.running.FLIPS", {"horizontal": []}),
+        ("segmentation/central", "coverslip.inference.runner.FLIPS", {"horizontal": []}),
     ],
     ids=["resizing", "colours", "a layer", "the threshold", "tiles", "probabilities", "flips"],
 )

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from coverslip.checks import check_study
-from coverslip.core.stage import read_params
+from coverslip.checks.parameters import check_study
+from coverslip.config.params import read_params
 from project import ROOT, STUDIES
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from coverslip.cohort.cases import Cohort
 from coverslip.core.errors import CoverslipError
-from coverslip.inference.folder import Model
+from coverslip.serving.folder import Model
 from project import DEFAULT_MODELS
 
 

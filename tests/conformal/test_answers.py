@@ -137,7 +137,7 @@ def test_a_calibration_survives_json_and_names_nobody(name):
     fields = {"groups": groups, "patients": [f"Jane {row // 2}" for row in range(80)]}
     kinds = [grades(generator, 80, **fields), values(generator, 80, **fields), lesions(generator.random(80), **fields)]
     rows = next(filter(METHODS[name].fits, kinds))
-    calibration = calibrate(rows, METHODS[name])
+    calibration = calibrate(rows, replace(METHODS[name], positive=("1",) if name == "rule_out" else ()))
     saved = json.dumps(calibration.to_dict(), allow_nan=False)
     loaded = Calibration.from_dict(json.loads(saved))
     assert "Jane" not in saved

@@ -14,6 +14,7 @@ from coverslip.core.errors import CoverslipError
 
 ICP = {"icp": METHODS["icp"]}
 INTERVALS = {name: METHODS[name] for name in ("icp", "cqr")}
+BUILT_IN = [replace(method, positive=("1", "2")) if method.rules_out else method for method in METHODS.values()]
 OTHERS = [Method("ordinal", "class"), Method("icp", "blur", percentile=True, pool_small_groups=True)]
 
 
@@ -26,10 +27,11 @@ def cohorts(method):
     return filter(method.fits, [grades(generator, count, **fields), values(generator, count, **fields), masks])
 
 
-@pytest.mark.parametrize("method", [*METHODS.values(), *OTHERS], ids=str)
+@pytest.mark.parametrize("method", [*BUILT_IN, *OTHERS], ids=str)
 def test_batched_resplits_equal_calibrating_one_at_a_time(method):
     for every in cohorts(method):
-        rows = every[every.weights > 0]
+        seen = method.view(every)
+        rows = seen[seen.weights + seen.size_weights > 0]
         first = rows.patient_codes < 40
         draws = Resplits.like(rows[first], rows[~first], method, repeats=6, seed=0)
         alone = []
@@ -39,7 +41,7 @@ def test_batched_resplits_equal_calibrating_one_at_a_time(method):
         assert np.allclose(draws.by_split(method, 0.2, None)[:2], np.transpose(alone))
 
 
-@pytest.mark.parametrize("method", METHODS.values(), ids=str)
+@pytest.mark.parametrize("method", BUILT_IN, ids=str)
 @pytest.mark.parametrize("calibrating", [0, 3, 40, 80])
 def test_reports_are_strict_json(method, calibrating):
     for rows in cohorts(method):

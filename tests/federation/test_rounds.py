@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from coverslip.config.federation import FederationSettings
 from coverslip.federation.client import Client
+from coverslip.federation.division import client_names
 from coverslip.federation.rounds import Coordinator
-from coverslip.federation.settings import FederationSettings
-from coverslip.federation.simulation import client_names, in_process
-from coverslip.learning.progress import Progress
+from coverslip.federation.simulation import in_process
+from coverslip.training.progress import Progress
 from small_runs import small
 
 
@@ -20,11 +21,11 @@ class Steady:
     step: float
     examples: int = 1
 
-    def train(self, weights, epoch, cut, proximal):
+    def train(self, weights, epoch, lr_factor, proximal):
         return np.full_like(weights["parameters"], self.step), 1.0
 
     def validate(self, weights):
-        return np.array([1.0, weights["parameters"][0]])
+        return {"cases": 1.0, "first": float(weights["parameters"][0])}
 
 
 def federated(steps, length=1, rounds=3, order=1, **chosen):
@@ -34,7 +35,7 @@ def federated(steps, length=1, rounds=3, order=1, **chosen):
         in_process(clients[::order]),
         settings,
         [length],
-        lambda sums: {"val_loss": 0, "val_dice": sums[1] / sums[0]},
+        lambda sums: {"val_loss": 0, "val_dice": sums["first"] / sums["cases"]},
         b"",
     )
     loop.run({"parameters": np.zeros(length, np.float32)}, progress)

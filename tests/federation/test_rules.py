@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from coverslip.config.federation import FederationSettings, PrivacySettings
 from coverslip.core.errors import CoverslipError
 from coverslip.federation.bounds import ADAPTIVE
 from coverslip.federation.masking import fresh_keys, masked
 from coverslip.federation.privacy import gaussian, noise_scales, privacy_report
 from coverslip.federation.rules import Contribution, Rules
-from coverslip.federation.settings import FederationSettings, PrivacySettings
 from small_runs import small
 
 KEY = bytes(32)

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from coverslip.config.phantoms import PhantomSettings
+from coverslip.config.tiles import TileSettings
 from coverslip.phantoms import biopsies, patches, ultrasound
-from coverslip.phantoms.settings import PhantomSettings
 from coverslip.slides.mosaic import draw_mosaic
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiles import choose_tiles
 
 ISUP = {"0+0": 0, "negative": 0, "3+3": 1, "3+4": 2, "4+3": 3, "4+4": 4, "3+5": 4, "4+5": 5, "5+4": 5, "5+5": 5}

@@ -36,7 +36,7 @@ def split_under(preset, project, cohort, coverslip, run_stage, monkeypatch):
     shutil.copy(ROOT / "params.yaml", ".")
     coverslip("preset", preset)
     project.set(cellularity={"data": str(cohort)})
-    for step in ("check", "ingest", "blur", "split"):
+    for step in ("check", "ingest", "tiles", "mosaic", "blur", "split"):
         run_stage(project.folder, step, "cellularity")
     return Cohort.load(project.generated("cellularity/split")).cases
 

@@ -10,12 +10,16 @@ from importlib.metadata import packages_distributions
 
 import pytest
 
-from coverslip.core.settings import merged
-from coverslip.core.stage import read_params
-from project import ROOT
+from coverslip.config.base import merged
+from coverslip.config.params import read_params
+from coverslip.tasks import TASKS
+from coverslip.tasks.fingerprints import PARTS
+from project import ROOT, STUDIES
 
 LIBRARY = ROOT / "stages/coverslip"
-STAGES = {name: stage.get("do", stage) for name, stage in read_params(ROOT / "dvc.yaml")["stages"].items()}
+ALL_STAGES = {name: stage.get("do", stage) for name, stage in read_params(ROOT / "dvc.yaml")["stages"].items()}
+STAGES = {name: stage for name, stage in ALL_STAGES.items() if name.startswith("grading") or name.endswith("_ingest")}
+WATCHED_THROUGH = {"task": "check/", "tiles": "check/", "title": "check/words"}  # params.yaml may lack these
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 every_stage = pytest.mark.parametrize("name", STAGES)
 
@@ -26,8 +30,10 @@ def script_of(name):
 
 @cache
 def imported_names(file):
+    tree = ast.parse(file.read_text())
+    tree.body = [node for node in tree.body if "if TYPE_CHECKING" not in ast.unparse(node)]
     names = set()
-    for node in ast.walk(ast.parse(file.read_text())):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
@@ -37,9 +43,10 @@ def imported_names(file):
 
 def library_files(name):
     """The files that importing this dotted name runs, less the packages' docstrings."""
-    paths = [ROOT.joinpath("stages", *name.split(".")[:depth]) for depth in range(1, name.count(".") + 2)]
+    paths = [ROOT.joinpath("stages", *name.split(".")[:depth]) for depth in range(2, name.count(".") + 2)]
     files = [file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()]
-    return {file for file in files if LIBRARY in file.parents and len(ast.parse(file.read_text()).body) > 1}
+    parts = [part for file in files if file.parent.name == "base" for part in LIBRARY.glob(f"tasks/*/{file.name}")]
+    return {file for file in files + parts if LIBRARY in file.parents and len(ast.parse(file.read_text()).body) > 1}
 
 
 @cache
@@ -63,24 +70,46 @@ def keys_of(params):
 def test_a_stage_declares_the_code_that_it_imports_and_no_other(name):
     deps = [ROOT / dep.replace("${lib}", "stages/coverslip") for dep in STAGES[name]["deps"]]
     declared, imported = [dep for dep in deps if dep.is_relative_to(ROOT / "stages")], code_behind(script_of(name))
-    assert not [file for file in imported if not any(map(file.is_relative_to, declared))]
+    fingerprinted = [LIBRARY / "tasks", *([LIBRARY / "federation"] if name.endswith("_train") else [])]
+    assert not [file for file in imported if not any(map(file.is_relative_to, declared + fingerprinted))]
     assert not [dep for dep in declared if not any(file.is_relative_to(dep) for file in imported)]
+    parts = {part for part in PARTS if LIBRARY / f"tasks/base/{part}.py" in imported}
+    assert {dep.name for dep in deps if dep.parent.name == "check"} & set(PARTS) == parts
 
 
 @every_stage
 def test_a_stage_declares_the_parameters_that_it_reads(name):
-    text, study = script_of(name).read_text(), name.partition("_")[0]
-    read = {f"{study}.{key}" for key in re.findall(r'stage\.params\["(\w+)"\]', text)}
-    whole_section = {study} if re.search(r"stage\.params(?!\[)", text) else set()
-    assert {".".join(key.split(".")[:2]) for key in STAGES[name].get("params", [])} == read | whole_section
+    text, stage = script_of(name).read_text(), STAGES[name]
+    read = set(re.findall(r'stage\.params(?:\[|\.get\()"(\w+)"', text)) | (
+        {"title"} if "stage.title" in text else set()
+    )
+    whole_section = {""} if re.search(r"stage\.params(?![\[.])", text) else set()
+    declared = {key.removeprefix("${study}").lstrip(".").partition(".")[0] for key in stage.get("params", [])}
+    assert declared == read - WATCHED_THROUGH.keys() | whole_section
+    assert all(any(WATCHED_THROUGH[key] in dep for dep in stage["deps"]) for key in read & WATCHED_THROUGH.keys())
     assert not [
         file for file in code_behind(script_of(name)) if LIBRARY in file.parents and ".params[" in file.read_text()
     ]
 
 
+def test_every_study_has_the_same_steps():
+    for name, stage in ALL_STAGES.items():
+        if name != "environment":
+            study = name.partition("_")[0]
+            expected = ALL_STAGES[name.replace(study, "grading")] | {"vars": [{"study": study}]}
+            assert stage == expected | {"deps": [dep.replace("grading.", f"{study}.") for dep in expected["deps"]]}
+
+
+def test_nothing_outside_a_tasks_folder_asks_which_task_it_is():
+    asks = re.compile(rf"""(task|study)\S* (==|!=|in) \(?["']({"|".join([*TASKS, *STUDIES])})""")
+    assert not [file for file in ROOT.glob("stages/**/*.*") if file.suffix != ".pyc" and asks.search(file.read_text())]
+
+
 @every_stage
-def test_only_train_and_infer_import_torch(name):
-    assert ("torch" in packages_behind(code_behind(script_of(name)))) == (script_of(name).stem in ("train", "infer"))
+def test_only_the_stages_that_run_a_network_import_torch(name):
+    assert ("torch" in packages_behind(code_behind(script_of(name)))) == (
+        script_of(name).stem in ("networks", "train", "infer")
+    )
 
 
 @every_stage
@@ -88,14 +117,14 @@ def test_a_stage_writes_only_where_dvc_may_delete_and_keeps_nothing_stale(name):
     stage = STAGES[name]
     assert all(re.match("data/generated/|models/|reports/", out) for out in stage.get("outs", []))  # so none persists
     assert "frozen" not in stage
-    assert "$" not in stage["cmd"].replace("${item}", "")
+    assert "$" not in re.sub(r"\${(item|study)}", "", stage["cmd"])
 
 
 def test_no_parameter_has_a_name_that_the_run_cache_ignores():
     keys = [key for file in [ROOT / "params.yaml", *ROOT.glob("presets/*")] for key in keys_of(read_params(file))]
     fields = [
         node.target.id
-        for file in [*LIBRARY.rglob("*settings.py"), LIBRARY / "checks.py", LIBRARY / "conformal/methods.py"]
+        for file in [*LIBRARY.glob("config/*.py"), LIBRARY / "conformal/methods.py"]
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.AnnAssign)
     ]
@@ -130,7 +159,7 @@ def test_every_imported_library_is_a_dependency():
     def normal(name):
         return re.match(r"[\w.-]+", name)[0].lower().replace("_", "-").replace(".", "-")
 
-    files = [file for file in ROOT.glob("stages/**/*.py") if file.parent.name != "deployment"]  # Flower brings those
+    files = [file for file in ROOT.glob("stages/**/*.py") if file.parent.name != "remote"]  # Flower brings those
     declared, providers = set(map(normal, PROJECT["project"]["dependencies"])), packages_distributions()
     imported = packages_behind(files) - sys.stdlib_module_names - {"coverslip"}
     assert not [name for name in imported if not declared & set(map(normal, providers[name]))]

@@ -12,11 +12,11 @@ from PIL import Image
 from coverslip.cohort.cases import Cohort
 from project import STUDIES, TINY, Project, commit_all
 
-AFTER_INFERENCE = {"check", "calibrate", "evaluate", "plot", "package", "report", "summary"}
+AFTER_INFERENCE = {"check", "plan", "calibrate", "evaluate", "plot", "package", "report", "summary"}
 
 
 def steps_in(output):
-    return set(re.findall(r"> python stages/(\w+)\.py", output))
+    return set(re.findall(r"> python stages/(\w+)\.py", output)) - {"environment"}  # which always runs
 
 
 def files_of(folder):
@@ -74,6 +74,26 @@ def test_an_edit_to_plotting_code_reruns_only_plots(project):
     with (project.folder / "stages/coverslip/reporting/figures/canvas.py").open("a") as code:
         code.write("matplotlib.rcParams['font.size'] = 10\n")
     assert steps_in(project.dvc("repro", "cellularity")) == {"plot", "report", "summary"}
+
+
+def edit(project, file, line="# an edit"):
+    with (project.folder / "stages/coverslip" / file).open("a") as code:
+        code.write(f"{line}\n")
+
+
+def test_an_edit_reruns_only_what_it_could_change(project):
+    for file in ("cohort/split.py", "tasks/mask/sampling.py", "tasks/score/learning.py", "federation/rules.py"):
+        edit(project, file)
+    output = project.dvc("repro", "segmentation_train")
+    assert steps_in(output) == {"check", "split", "plan", "train"}
+    assert re.findall(r"train\.py segmentation (\w+)", output) == ["fedavg"]
+
+
+def test_a_new_version_of_timm_retrains(project, tmp_path):
+    (newer := tmp_path / "newer/timm-99.0.dist-info").mkdir(parents=True)
+    (newer / "METADATA").write_text("Name: timm\nVersion: 99.0\n")
+    command = ("env", f"PYTHONPATH={newer.parent}", "python", "-m", "dvc", "repro", "cellularity_train")
+    assert steps_in(project.run(*command)) == {"networks", "train"}
 
 
 def test_a_bad_parameter_or_file_names_itself_and_loses_nothing(project):
@@ -138,11 +158,17 @@ def test_one_changed_pixel_retrains_and_plots_diff_shows_both_runs(with_own_coho
     assert {point["rev"] for point in plot["content"]["data"]["values"]} == {"HEAD", "workspace"}
 
 
-def test_a_deselected_model_leaves_the_metrics_and_the_report(project):
+def test_a_deselected_model_leaves_every_result_and_comes_back_from_the_cache(project):
+    (project.folder / "models/segmentation/my copy").mkdir()
     project.set(segmentation={"run": ["central"]})
     assert "train" not in steps_in(project.dvc("repro", "segmentation_report"))
+    assert {path.name for path in (project.folder / "models/segmentation").iterdir()} == {"central", "my copy"}
+    assert [path.name for path in (project.folder / "reports/segmentation/curves").iterdir()] == ["central.csv"]
     assert list(project.metrics("segmentation")) == ["central"]
     assert "fedavg" not in (project.folder / "reports/segmentation/index.html").read_text()
+    project.run("git", "checkout", "params.yaml")
+    assert "train" not in steps_in(project.dvc("repro", "segmentation_package"))
+    assert (project.folder / "models/segmentation/fedavg/model.json").exists()
 
 
 def test_it_installs_from_a_git_url_and_gives_the_same_result(finished, source, tmp_path):

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from coverslip.config.phantoms import PhantomSettings
 from coverslip.core.arrays import read_arrays
 from coverslip.phantoms import patches
-from coverslip.phantoms.settings import PhantomSettings
 from cut_off import PLAIN_ERROR, exit_code
 from small_runs import distance
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from coverslip.checks import check_study
-from coverslip.core.stage import read_params
-from coverslip.inference.folder import Model
+from coverslip.checks.parameters import check_study
+from coverslip.config.params import read_study
+from coverslip.serving.folder import Model
 from project import STUDIES
 
 RELEASED = Path(__file__).parent / "format-1"
@@ -29,7 +29,7 @@ def test_a_released_folder_gives_the_same_answers(study, coverslip, tmp_path, mo
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_released_parameters_are_valid(study):
-    check_study(study, read_params(RELEASED / "params.yaml")[study])
+    check_study(study, read_study(study, RELEASED / "params.yaml"))
 
 
 def test_a_released_folder_recalibrates_into_the_present_format(finished, coverslip, tmp_path, capsys):

@@ -147,7 +147,7 @@ def test_a_users_text_stays_text(browser, project, run_stage):
     for folder in (project.generated("cellularity/split"), project.generated("cellularity/infer/resnet18")):
         cohort = Cohort.load(folder)
         cohort.cases[["case", "patient", "site"]] = HOSTILE + cohort.cases[["case", "patient", "site"]]
-        cohort.facts["left_out"] = [{"case": HOSTILE, "reason": HOSTILE}]
+        cohort.facts = cohort.facts.but(left_out=[{"case": HOSTILE, "reason": HOSTILE}], label_unit=HOSTILE)
         cohort.save(folder)
     shutil.rmtree(project.folder / "reports/cellularity/figures")
     for step in ("calibrate", "evaluate", "plot", "report"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from coverslip.core.errors import CoverslipError
-from coverslip.inference.seen import SeenFilter
+from coverslip.serving.seen import SeenFilter
 
 
 def cases(generator, patients, images_each=1):

@@ -7,10 +7,10 @@ import openslide
 import pytest
 import tifffile
 
+from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.slides import reading
 from coverslip.slides.reading import open_slide, slide_thumbnail
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiff import jpeg_levels
 
 JPEG = {"compression": "jpeg"}

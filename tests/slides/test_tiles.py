@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
+from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.slides import tiles
 from coverslip.slides.mosaic import OUTLINE, draw_mosaic, slide_overview
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiles import choose_tiles
 
 PINK, PALE, PURPLE = (230, 150, 190), (246, 226, 238), (110, 60, 150)

@@ -1,1 +1,1 @@
-"""From a folder of images and tables to one table of cases."""
+"""The table of cases, its facts and its split."""

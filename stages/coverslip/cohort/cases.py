@@ -1,35 +1,99 @@
-"""The one table of cases that every stage after ingest works from."""
+"""The one table of cases that every stage after ingest works from, and the facts of the cohort as a whole."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
+from pydantic import BaseModel, ConfigDict
 
+from coverslip.cohort.problems import LeftOut, by_cause
+from coverslip.cohort.units import counted
+from coverslip.config.tiles import TileSettings
+from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, write_bytes, write_json
+from coverslip.core.paths import CASES, FACTS
 
 FLOATS = ("label", "blur", "repeats", "lesion_share")
+
+
+class ModelFacts(BaseModel):
+    """What a model keeps of its cohort. None of it names a case."""
+
+    model_config = ConfigDict(frozen=True)
+
+    task: str
+    synthetic: bool = False
+    unit: str = "patient"  # of splitting, in words
+    by_patient: bool = True  # false for the published protocol, which splits by image
+    classes: list[str] = []
+    range: tuple[float, float] | None = None  # of a score
+    label_unit: str = ""
+    tiles: TileSettings | None = None  # where the cases are slides
+    blur_cuts: list[float] = []
+    calibrates_on: Literal["calibration", "validation"] = "calibration"
+
+    @property
+    def counted(self) -> str:
+        """What the figures count: patients, or what stands in for them."""
+        return counted(self.unit)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_validate(dict(self) | changes)
+
+
+class Facts(ModelFacts):
+    layouts: dict[str, str] = {}  # by site folder
+    slides: bool = False
+    duplicates: dict[str, int] = {}  # how many `images` are near-duplicates, in how many `groups`
+    held_out: list[str] = []
+    left_out: list[LeftOut] = []
+    notes: list[str] = []
+
+    def for_model(self) -> ModelFacts:
+        return ModelFacts(**dict(self))
+
+    def tell(self, since: "Facts | None" = None) -> None:
+        """Print what was left out and noted, less what an earlier step has printed."""
+        for line in by_cause(self.left_out[len(since.left_out) if since else 0 :]):
+            print(f"left out {line}")
+        for note in self.notes[len(since.notes) if since else 0 :]:
+            print(f"note: {note}")
 
 
 @dataclass
 class Cohort:
     cases: pd.DataFrame  # a row a case; text, but for FLOATS and the list of paths in `masks`
-    facts: dict[str, Any]  # what holds for the cohort as a whole
+    facts: Facts
 
     def save(self, folder: Path) -> None:
         cases = self.cases.assign(masks=self.cases["masks"].map(json.dumps)) if "masks" in self.cases else self.cases
-        write_bytes(folder / "cases.csv", cases.to_csv(index=False, lineterminator="\n").encode())
-        write_json(folder / "facts.json", self.facts)
+        write_bytes(folder / CASES, cases.to_csv(index=False, lineterminator="\n").encode())
+        write_json(folder / FACTS, self.facts.model_dump())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        cases = pd.read_csv(folder / "cases.csv", dtype=str, na_filter=False)
+        cases = pd.read_csv(folder / CASES, dtype=str, na_filter=False)
         for column in cases.columns.intersection(FLOATS):
             cases[column] = cases[column].replace("", "nan").astype(float)
         if "masks" in cases:
             cases["masks"] = cases["masks"].map(json.loads)
-        return cls(cases, read_json(folder / "facts.json"))
+        return cls(cases, Facts(**read_json(folder / FACTS)))
 
     def part(self, name: str) -> pd.DataFrame:
         return self.cases[self.cases["part"] == name].reset_index(drop=True)
+
+
+def seen_in_training(cases: pd.DataFrame, sites: list[str]) -> pd.DataFrame:
+    """The training and validation cases of `sites`, or of all sites. No other case reaches training."""
+    cases = cases[cases["part"].isin(["train", "validation"])]
+    if sites:
+        known = sorted(set(cases["site"]))
+        names = {str(place): site for place, site in enumerate(known, 1)} | {site: site for site in known}
+        if unknown := [site for site in sites if site not in names]:
+            raise CoverslipError(f"sites: {unknown[0]} is not among the training sites ({', '.join(known)})")
+        cases = cases[cases["site"].isin([names[site] for site in sites])]
+    if cases["part"].nunique() < 2:
+        raise CoverslipError(f"sites: {', '.join(sites)} lacks training or validation cases")
+    return cases.reset_index(drop=True)

@@ -7,9 +7,11 @@ import pandas as pd
 
 from coverslip.cohort.blur import blur_cuts, blur_groups
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.oversampling import repeats
-from coverslip.cohort.split_settings import PARTS, SplitSettings
+from coverslip.cohort.problems import LeftOut
+from coverslip.config.split import PARTS, SplitSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.tasks import part_class
+from coverslip.tasks.base.sampling import Sampling
 
 MOST_FOR_CALIBRATION = 0.4  # of a cohort too small for the minimum
 
@@ -17,29 +19,32 @@ MOST_FOR_CALIBRATION = 0.4  # of a cohort too small for the minimum
 def split(cohort: Cohort, settings: SplitSettings) -> Cohort:
     """Adds the columns `part`, `blur_group` and `repeats`."""
     cases = cohort.cases.copy()
+    sampling = part_class(cohort.facts.task, Sampling)(settings, cohort.facts)
     given = _given_parts(cases, settings.hold_out_sites)
     shares = settings.shares | ({"test": 0} if settings.hold_out_sites else {})
     # Each site folder is divided by itself, as it would be on its hospital's own machine.
     for source, rows in cases.groupby(cases.groupby("unit")["source"].transform("min")):
-        units = _shuffled_units(rows, source, settings, cohort.facts["task"])
+        units = _shuffled_units(rows, source, sampling)
         parts = _deal(given[units], shares, settings.min_calibration)
         cases.loc[rows.index, "part"] = rows["unit"].map(parts)
     cases, dropped = _without_twins_of_held_out(cases, settings.hold_out_sites)
     calibrates_on = "calibration" if settings.calibration or "calibration" in set(given) else "validation"
     if empty := [part for part in ("train", "validation", calibrates_on, "test") if part not in set(cases["part"])]:
-        raise CoverslipError(f"the {empty[0]} part is empty: {cases['unit'].nunique()} patients are too few to split")
+        raise CoverslipError(
+            f"the {empty[0]} part is empty: {cases['unit'].nunique()} {cohort.facts.counted} are too few to split"
+        )
     training = cases["part"] == "train"
     cuts = blur_cuts(cases.loc[training, "blur"])
     cases["blur_group"] = blur_groups(cases["blur"], cuts)
-    cases["repeats"] = repeats(cases[training], settings.oversample, settings.seed).reindex(cases.index, fill_value=0)
-    facts = {
-        "blur_cuts": cuts,
-        "calibrates_on": calibrates_on,
-        "held_out": settings.hold_out_sites,
-        "left_out": cohort.facts["left_out"] + dropped,
-        "notes": cohort.facts["notes"] + _changes_to_marks(cases, settings.hold_out_sites),
-    }
-    return Cohort(cases.reset_index(drop=True), cohort.facts | facts)
+    cases["repeats"] = sampling.repeats(cases[training]).reindex(cases.index, fill_value=0)
+    facts = cohort.facts.but(
+        blur_cuts=cuts,
+        calibrates_on=calibrates_on,
+        held_out=settings.hold_out_sites,
+        left_out=cohort.facts.left_out + dropped,
+        notes=cohort.facts.notes + _changes_to_marks(cases, settings.hold_out_sites),
+    )
+    return Cohort(cases.reset_index(drop=True), facts)
 
 
 def _changes_to_marks(cases: pd.DataFrame, held_out: list[str]) -> list[str]:
@@ -73,50 +78,41 @@ def _given_parts(cases: pd.DataFrame, held_out: list[str]) -> pd.Series:
     return wanted.groupby(cases["unit"]).max()
 
 
-def _without_twins_of_held_out(cases: pd.DataFrame, held_out: list[str]) -> tuple[pd.DataFrame, list[dict[str, str]]]:
+def _without_twins_of_held_out(cases: pd.DataFrame, held_out: list[str]) -> tuple[pd.DataFrame, list[LeftOut]]:
     """A held-out patient's cases at other sites can neither train nor stand for the held-out site."""
     twins = (cases["part"] == "test") & ~cases["site"].isin(held_out) & bool(held_out)
     reason = "the same patient, or a near-duplicate, is at a held-out site"
-    return cases[~twins], [{"case": case, "reason": reason} for case in cases.loc[twins, "case"]]
+    return cases[~twins], [LeftOut(case=case, reason=reason) for case in cases.loc[twins, "case"]]
 
 
-def _shuffled_units(cases: pd.DataFrame, source: str, settings: SplitSettings, task: str) -> pd.Index:
+def _shuffled_units(cases: pd.DataFrame, source: str, sampling: Sampling) -> pd.Index:
     """The units in a random order along which every stratum is spread evenly.
 
     Any stretch of that order is a stratified sample. It comes from hashes, so most units stay put as a cohort grows.
     The site folder's name stays out of them, so that renaming it changes nothing.
     """
-    strata = _strata(cases.assign(site=cases["site"].replace(source, "")), settings, task)
-    lots = (
-        strata.index.to_series().map(lambda unit: _lot(settings.seed, unit.removeprefix(f"{source}/"))).groupby(strata)
-    )
-    offsets = strata.map(lambda stratum: _lot(settings.seed, f"stratum {stratum}"))
-    return ((lots.rank() - offsets) / lots.transform("size")).sort_values(kind="stable").index
+    seed = sampling.settings.seed
+    strata = _strata(cases.assign(site=cases["site"].replace(source, "")), sampling)
+    names = strata.index.to_series().str.removeprefix(f"{source}/")
+    hashes = names.map(lambda name: _unit_hash(seed, name)).groupby(strata)
+    offsets = strata.map(lambda stratum: _unit_hash(seed, f"stratum {stratum}"))
+    return ((hashes.rank() - offsets) / hashes.transform("size")).sort_values(kind="stable").index
 
 
-def _strata(cases: pd.DataFrame, settings: SplitSettings, task: str) -> pd.Series:
+def _strata(cases: pd.DataFrame, sampling: Sampling) -> pd.Series:
     units = cases.groupby("unit")
-    label = {
-        "grading": lambda: units["label"].max(),
-        "cellularity": lambda: _quantile_bins(units["label"].mean(), settings.label_bins),
-        "segmentation": lambda: units["lesion_share"].max() > 0,
-    }[task]
-    columns = {
-        "label": label,
-        "site": lambda: units["site"].min(),
-        "blur": lambda: blur_groups(units["blur"].mean(), blur_cuts(cases["blur"])),
+    kinds = {
+        "label": sampling.strata(cases),
+        "site": units["site"].min(),
+        "blur": blur_groups(units["blur"].mean(), blur_cuts(cases["blur"])),
     }
     strata = pd.Series("", units.size().index)
-    for name in settings.stratify:
-        strata += "/" + pd.Series(columns[name](), strata.index).astype(str)
+    for name in sampling.settings.stratify:
+        strata += "/" + pd.Series(kinds[name], strata.index).astype(str)
     return strata
 
 
-def _quantile_bins(values: pd.Series, bins: int) -> np.ndarray:
-    return np.searchsorted(values.quantile(np.arange(1, bins) / bins), values)
-
-
-def _lot(seed: int, name: str) -> float:
+def _unit_hash(seed: int, name: str) -> float:
     """A number in [0, 1) that depends on nothing else."""
     return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:6]) / 2**48
 

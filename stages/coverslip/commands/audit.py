@@ -2,28 +2,28 @@
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coverslip.cohort.unit_words import reworded
-from coverslip.commands.any_model import (
+from coverslip.cohort.units import reworded
+from coverslip.commands.prediction_table import (
     TABLE_METHODS,
-    TEST,
     Predictions,
     add_shared_options,
-    are_numbers,
     chosen_group,
     note,
     show,
 )
 from coverslip.conformal import Method, Rows, audit, rehearse
-from coverslip.conformal.auditing import Report
-from coverslip.conformal.figures import size_name
+from coverslip.conformal.coverage import size_name
+from coverslip.conformal.report import Report
 from coverslip.conformal.rows import BY_CLASS
 from coverslip.conformal.verdict import KEPT, explanation
 from coverslip.core.errors import CoverslipError
+from coverslip.formats.names import are_numbers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         choices=TABLE_METHODS,
         metavar="M",
-        help="%(choices)s; may be repeated (default: all that suit the table)",
+        help="%(choices)s; may be repeated (default: rule_out with --positive, and otherwise all that suit the table)",
     )
     add_shared_options(parser)
 
@@ -43,8 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     predictions = Predictions.read_labelled(arguments.table, arguments)
     group = chosen_group(arguments)
-    asked = {name: _on_column(TABLE_METHODS[name], group) for name in arguments.method or []}
-    rows, tested = predictions.labelled_rows(asked.values()), predictions.splits == TEST
+    names = arguments.method or (["rule_out"] if arguments.positive else [])
+    asked = {name: _on_column(predictions.method(name), group) for name in names}
+    rows = predictions.labelled_rows(asked.values())
+    tested = predictions.splits == "test"
     methods = _with_mondrian(asked or _suitable(rows), group)
     if tested.all():
         raise CoverslipError(f"every usable row of {arguments.table} is a test row; mark some as calibration")
@@ -57,7 +59,15 @@ def run(arguments: argparse.Namespace) -> None:
         show(json.dumps(reports, indent=1, allow_nan=False) + "\n")
     else:
         counted = "rows" if rows.patients is None else "patients"
-        show("\n\n".join(_describe(reports, size_name(rows), arguments.alpha, counted)) + "\n")
+        by_measure = defaultdict[str, dict[str, Report]](dict)
+        for name, method in methods.items():
+            by_measure[size_name(method.view(rows))][name] = reports[name]
+        blocks = [
+            block
+            for measure, alike in by_measure.items()
+            for block in _describe(alike, measure, arguments.alpha, counted)
+        ]
+        show("\n\n".join(blocks) + "\n")
 
 
 def _on_column(method: Method, group: str | None) -> Method:
@@ -69,7 +79,9 @@ def _suitable(rows: Rows) -> dict[str, Method]:
     return {
         name: method
         for name, method in TABLE_METHODS.items()
-        if method.fits(rows) and not method.needs_group and (name != "ordinal" or are_numbers(rows.classes))
+        if method.fits(rows)
+        and not (method.needs_group or method.rules_out)
+        and (name != "ordinal" or are_numbers(rows.classes))
     }
 
 
@@ -85,8 +97,9 @@ def _with_mondrian(methods: dict[str, Method], group: str | None) -> dict[str, M
 
 def _describe(reports: dict[str, Report], measure: str, alpha: float, counted: str) -> Iterator[str]:
     first = next(iter(reports.values()))
+    whom = f"positive {counted}" if "missed_positive" in first else counted
     sizes = "{calibration} to calibrate, {test} to test".format(**first["patients"])
-    yield f"Promised coverage: {1 - alpha:g}. {counted.capitalize()}: {sizes}."
+    yield f"Promised coverage: {1 - alpha:g}. {whom.capitalize()}: {sizes}."
     overall = [
         [name, *_figures(report, measure), _between(report["resplit"]), report.get("verdict", "")]
         for name, report in reports.items()
@@ -111,11 +124,11 @@ def _by_group(reports: dict[str, Report], column: str, measure: str, counted: st
     return _aligned([["method", heading, "coverage", "bounds", measure, counted], *lines])
 
 
-def _figures(report: Report, measure: str) -> list[str]:
+def _figures(report: Mapping[str, Any], measure: str) -> list[str]:
     return [_figure(report["coverage"]), _between(report), _figure(report[measure])]
 
 
-def _between(report: Report) -> str:
+def _between(report: Mapping[str, Any]) -> str:
     return "{coverage_low:.3f} to {coverage_high:.3f}".format(**report)
 
 

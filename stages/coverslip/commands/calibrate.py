@@ -7,20 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from coverslip.cohort.spelling import require_one_spelling
-from coverslip.cohort.tables import csv_text
-from coverslip.commands.any_model import (
-    LABEL_SEPARATOR,
+from coverslip.commands.prediction_table import (
     TABLE_METHODS,
     Predictions,
     add_shared_options,
-    are_numbers,
     chosen_group,
     show,
 )
 from coverslip.conformal import Answers, Method, Rows, calibrate
 from coverslip.conformal.rows import BY_CLASS, require_new_patients
 from coverslip.core.errors import CoverslipError
+from coverslip.formats.names import LABEL_SEPARATOR, are_numbers, require_one_spelling
+from coverslip.formats.tables import csv_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--method",
         choices=TABLE_METHODS,
         metavar="M",
-        help="%(choices)s (default: ordinal for numbered classes, cqr for quantiles, and otherwise icp)",
+        help="%(choices)s (default: rule_out with --positive, ordinal for numbered classes, "
+        "cqr for quantiles, and otherwise icp)",
     )
     add_shared_options(parser)
 
@@ -40,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     known = Predictions.read_labelled(arguments.calibration, arguments)
     new = Predictions.read(arguments.apply, arguments)
     method = _method(known, arguments)
-    calibration, rows = calibrate(known.labelled_rows([method]), method), new.new_rows(method, known)
+    calibration = calibrate(known.labelled_rows([method]), method)
+    rows = new.new_rows(method, known)
     require_new_patients(known.patients, new.patients)
     if known.patients is not None and new.patients is not None:
         require_one_spelling([*known.patients, *new.patients], "patients")
@@ -51,20 +51,27 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _method(known: Predictions, arguments: argparse.Namespace) -> Method:
-    method, group = TABLE_METHODS[arguments.method or _default_method(known)], chosen_group(arguments)
+    method = known.method(arguments.method or _default_method(known))
+    group = chosen_group(arguments)
+    if arguments.positive and not method.rules_out:
+        raise CoverslipError(f"--positive is for rule_out, and not for {arguments.method}")
     if method.group == BY_CLASS and group not in (None, BY_CLASS):
         raise CoverslipError(f"{arguments.method} already groups by the label; choose between it and --group {group}")
     return replace(method, group=group or method.group)
 
 
 def _default_method(known: Predictions) -> str:
+    if known.arguments.positive:
+        return "rule_out"
     if known.classes:
         return "ordinal" if are_numbers(known.classes) else "icp"
     return "cqr" if "quantile_low" in known.table.headers else "icp"
 
 
 def _columns(answers: Answers, rows: Rows) -> dict[str, list[str]]:
-    if answers.sets is None:
+    if answers.cleared is not None:
+        columns = {"cleared": np.where(answers.cleared, "true", "false").tolist()}
+    elif answers.sets is None:
         columns = {"lower": _bounds(answers.lower), "upper": _bounds(answers.upper)}
     else:
         columns = {"set": [LABEL_SEPARATOR.join(compress(rows.classes, held)) for held in answers.sets.tolist()]}

@@ -3,9 +3,9 @@
 import argparse
 import socket
 
-from coverslip.deployment.keys import CoordinatorKeys
-from coverslip.deployment.options import ON_LOOPBACK, add_shared_arguments, address, require_flower
-from coverslip.deployment.terms import Terms
+from coverslip.federation.remote.keys import CoordinatorKeys
+from coverslip.federation.remote.options import ON_LOOPBACK, add_shared_arguments, address, require_flower
+from coverslip.federation.remote.terms import Terms
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,9 @@ def run(arguments: argparse.Namespace) -> None:
     terms, keys = Terms.read(arguments.params, arguments.model), CoordinatorKeys.load(arguments.keys)
     family = socket.AF_INET6 if ":" in arguments.listen.host else socket.AF_INET
     with socket.create_server(arguments.listen, family=family) as listener:
-        from coverslip.deployment.coordinator import lead  # torch and Flower take seconds, so mistakes come first
+        from coverslip.federation.remote.coordinator import (
+            lead,  # torch and Flower take seconds, so mistakes come first
+        )
 
         print(f"listening on {arguments.listen}", flush=True)
         lead(terms, keys, listener, arguments.out, arguments.timeout)

@@ -6,7 +6,7 @@ import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
 
-from coverslip.core.files import require_vacant, whole
+from coverslip.core.files import atomic_write, require_vacant
 
 LIBRARY = Path(__file__).parents[1]
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require_vacant(arguments.folder)
-    with whole(arguments.folder) as project:
+    with atomic_write(arguments.folder) as project:
         shutil.copytree(_template(), project, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copytree(LIBRARY, project / "stages/coverslip", ignore=shutil.ignore_patterns("__pycache__", "template"))
         subprocess.run(["git", "init", "--quiet", project], check=True)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from coverslip.deployment.keys import COORDINATOR, Members, make_keys
+from coverslip.federation.remote.keys import COORDINATOR, Members, make_keys
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from coverslip.core.errors import plain_errors
 
 COMMANDS = {
     "init": "make a new project folder",
+    "add": "add a study of your own to this project",
     "preset": "switch params.yaml to laptop, gpu or published",
     "predict": "answer new cases with a model folder",
     "recalibrate": "restore a model's guarantee on a new labelled cohort",

@@ -3,7 +3,10 @@
 import argparse
 from pathlib import Path
 
-from coverslip.core.errors import CoverslipError
+from coverslip.cohort.cases import ModelFacts
+from coverslip.config.ingest import IngestSettings
+
+INGEST_OPTIONS = ("unit", "patient_column", "patient_pattern", "label_column", "leave_out_bad")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +17,21 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--network-code", type=Path, metavar="FILE", help="for a network defined by your own code")
 
 
-def require_outside(out: Path, inputs: list[Path]) -> None:
-    """Results among the images would be taken for cases next time."""
-    for folder in inputs:
-        if out.resolve().is_relative_to(folder.resolve()):
-            raise CoverslipError(f"--out lies inside {folder}, and Coverslip never writes to its inputs")
+def add_ingest_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--unit", choices=["patient", "case", "slide"], default="patient", help="as ingest.unit")
+    parser.add_argument("--patient-column", metavar="NAME", help="where cases.csv does not call it patient")
+    parser.add_argument(
+        "--patient-pattern", metavar="REGEX", help="its first group, in an image's path, is the patient"
+    )
+    parser.add_argument("--label-column", metavar="NAME", help="where the table does not call it label")
+    parser.add_argument("--leave-out-bad", action="store_true", help="go on without the cases that have a problem")
+
+
+def ingest_options(arguments: argparse.Namespace) -> dict[str, object]:
+    return {name: getattr(arguments, name) for name in INGEST_OPTIONS}
+
+
+def ingest_settings(arguments: argparse.Namespace, facts: ModelFacts) -> IngestSettings:
+    """For reading a new cohort's labels as the model knows them."""
+    labels = {"classes": facts.classes or None, "range": facts.range, "label_unit": facts.label_unit}
+    return IngestSettings.parse(ingest_options(arguments) | labels, "ingest")

@@ -9,10 +9,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from coverslip.config.base import merged
+from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
-from coverslip.core.settings import merged
-from coverslip.core.stage import PARAMS, read_params
+from coverslip.core.paths import PARAMS
 
 PRESETS = Path("presets")
 BASE = "laptop"  # the other presets say only how they differ from it
@@ -48,7 +49,8 @@ def _apply(params: CommentedMap, recipe: dict[str, Any], presets: list[dict[str,
     """Set what `recipe` sets and drop what only other presets set. A key that no preset knows is the user's."""
     changes = []
     for key in [*params, *(key for key in recipe if key not in params)]:
-        name, old = ".".join((*path, str(key))), params.get(key)
+        name = ".".join((*path, str(key)))
+        old = params.get(key)
         if key not in recipe:
             if any(key in preset for preset in presets):
                 del params[key]

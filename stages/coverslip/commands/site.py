@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from coverslip.commands.model_options import require_outside
-from coverslip.deployment.keys import SiteKeys
-from coverslip.deployment.options import ON_LOOPBACK, add_shared_arguments, address, require_flower
-from coverslip.deployment.terms import Terms
+from coverslip.federation.remote.keys import SiteKeys
+from coverslip.federation.remote.options import ON_LOOPBACK, add_shared_arguments, address, require_flower
+from coverslip.federation.remote.terms import Terms
+from coverslip.serving.files import require_outside
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,6 @@ def run(arguments: argparse.Namespace) -> None:
     require_outside(arguments.out, [arguments.data])
     terms, keys = Terms.read(arguments.params, arguments.model), SiteKeys.load(arguments.keys)
 
-    from coverslip.deployment.site import take_part  # torch and Flower take seconds, so mistakes come first
+    from coverslip.federation.remote.site import take_part  # torch and Flower take seconds, so mistakes come first
 
     take_part(arguments.data, terms, keys, str(arguments.coordinator), arguments.out, arguments.timeout)

@@ -17,11 +17,17 @@ class Answers:
     lower: Column = None  # [n]
     upper: Column = None  # [n]
     cuts: Column = None  # [n]: the safe mask is `logits > cut`
+    cleared: Column = None  # [n], bool: the case is called negative
     reasons: Column = None  # [n]: why an answer could rule nothing out, and otherwise ""
 
     def covered(self, rows: Rows) -> np.ndarray:
-        """1 where the answer holds the label and 0 where not; for masks, the share of the lesion that is inside."""
+        """1 where the answer holds the label and 0 where not; for masks, the share of the lesion that is inside.
+
+        Ruling out promises nothing about negative cases, and covers a positive one by not clearing it.
+        """
         require_truth(rows)
+        if self.cleared is not None:
+            return 1.0 - self.cleared
         if self.sets is not None:
             by_class = self.sets.swapaxes(-1, -2)  # as they lie in memory, where one flat look-up is quickest
             cells = by_class.reshape(*by_class.shape[:-2], -1)
@@ -31,7 +37,9 @@ class Answers:
         return ((self.lower <= rows.labels) & (rows.labels <= self.upper)).astype(float)
 
     def sizes(self, rows: Rows) -> np.ndarray:
-        """The number of labels, the width, or the share of the image."""
+        """The number of labels, the width, the share of the image, or whether the case is cleared."""
+        if self.cleared is not None:
+            return self.cleared.astype(float)
         if self.sets is not None:
             # Bytes add up several times faster than booleans do.
             return self.sets.view(np.uint8).sum(axis=-1, dtype=np.min_scalar_type(self.sets.shape[-1])).astype(np.int32)

@@ -8,11 +8,18 @@ from typing import Any, Self
 import numpy as np
 
 from coverslip.conformal.answers import Answers
-from coverslip.conformal.evidence import Evidence, Losses, Scores, count_sites, group_thresholds
 from coverslip.conformal.methods import Method
+from coverslip.conformal.predictor import ConformalPredictor
 from coverslip.conformal.rows import BY_CLASS, MISSING, Rows
-from coverslip.conformal.scored import Scored
-from coverslip.conformal.threshold import ALMOST, patients_needed
+from coverslip.conformal.threshold import (
+    ALMOST,
+    Evidence,
+    Losses,
+    Scores,
+    count_sites,
+    group_thresholds,
+    patients_needed,
+)
 from coverslip.core.errors import CoverslipError
 
 NAMED_CLASSES = 6  # in one reason
@@ -33,11 +40,11 @@ class Calibration:
         return [name for name, threshold in self.thresholds(alpha, delta).items() if isfinite(threshold)]
 
     def predict(self, rows: Rows, alpha: float, delta: float | None = None) -> Answers:
-        scored = Scored(rows, self.method)
+        predictor = ConformalPredictor(rows, self.method)
         if rows.classes != self.classes:
             raise CoverslipError(f"calibration had the classes {self.classes}, but the new rows have {rows.classes}")
         thresholds = group_thresholds(self.evidence, self.method, alpha, delta)
-        names, codes = scored.groups
+        names, codes = predictor.groups
         needed = patients_needed(alpha, delta)
         unbounded = [name for name in names if np.isinf(thresholds[name])]
         if self.method.group == BY_CLASS:  # any class could be the true one, so every row gets the reason
@@ -45,7 +52,7 @@ class Calibration:
         else:
             why = {name: f"{self._cause(name, alpha, needed)}, so {self._everything}" for name in unbounded}
             reasons = np.array([why.get(name, "") for name in names], object)[codes]
-        return replace(scored.answers(thresholds), reasons=reasons)
+        return replace(predictor.answers(thresholds), reasons=reasons)
 
     def to_dict(self) -> dict[str, Any]:
         groups = {
@@ -76,12 +83,15 @@ class Calibration:
 
     @property
     def _everything(self) -> str:
+        if self.method.rules_out:
+            return "no case is cleared"
         if self.method.score == "risk":
             return "the safe mask is the whole image"
         return "this is the full set" if self.classes else "this is the full range"
 
     def _cause(self, name: str, alpha: float, needed: int) -> str:
-        subject, groups = "", list(self.evidence.values())
+        subject = ""
+        groups = list(self.evidence.values())
         if self.method.pooled_cut:
             needed = ceil(count_sites(self.evidence) * (1 / alpha - 1) * ALMOST)
         elif self.method.group and not self.method.pool_small_groups:
@@ -94,12 +104,14 @@ class Calibration:
         patients = floor(10 * sum(group.patients for group in groups) / ALMOST) / 10  # 8.96 must not read as 9
         if patients >= needed:
             return f"the model missed too much of the calibration lesions{subject} at every cut"
-        return f"too few calibration patients{subject} ({patients:g}, and {needed} are needed)"
+        kind = "positive " if self.method.rules_out else ""
+        return f"too few {kind}calibration patients{subject} ({patients:g}, and {needed} are needed)"
 
 
 def calibrate(rows: Rows, method: Method) -> Calibration:
     """Learn from labelled rows of patients whom the model has never seen."""
-    return Calibration(method, Scored(rows, method).evidence(rows.weights), rows.classes)
+    predictor = ConformalPredictor(rows, method)
+    return Calibration(method, predictor.evidence(predictor.rows.weights), rows.classes)
 
 
 def _rare_classes(names: list[str], needed: int) -> str:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
+
 from coverslip.conformal.rows import BY_CLASS, Rows
 from coverslip.core.errors import CoverslipError
 
-Score = Literal["icp", "aps", "aps_randomised", "aps_inclusive", "ordinal", "cqr", "cqr_floored", "risk"]
+Score = Literal["icp", "aps", "aps_randomised", "aps_inclusive", "ordinal", "cqr", "cqr_floored", "risk", "rule_out"]
 
 NEEDS: dict[Score, str] = {
     "icp": "class probabilities, a prediction or quantiles",
@@ -17,6 +19,7 @@ NEEDS: dict[Score, str] = {
     "cqr": "quantiles",
     "cqr_floored": "quantiles",
     "risk": "mask curves",
+    "rule_out": "class probabilities, or the probability of no lesion",
 }
 SET_SCORES = ("icp", "aps", "aps_randomised", "aps_inclusive", "ordinal")
 INTERVAL_SCORES = ("icp", "cqr", "cqr_floored")
@@ -30,8 +33,10 @@ class Method:
     percentile: bool = False  # as published: a plain percentile in place of the exact rank
     pool_small_groups: bool = False  # as published: a small or unseen group borrows everyone's threshold
     clip: bool = True  # keep intervals within the limits of the label
+    positive: tuple[str, ...] = ()  # rule_out: the classes that mean disease
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "positive", tuple(map(str, self.positive)))
         masks = self.score == "risk"
         mistakes = {
             f"unknown score '{self.score}'; choose from {', '.join(get_args(Score))}": self.score not in NEEDS,
@@ -44,6 +49,7 @@ class Method:
                 masks and (self.percentile or self.pool_small_groups)
             ),
             "pool_small_groups needs a group": self.pool_small_groups and not self.group,
+            "positive applies only to rule_out": bool(self.positive) and not self.rules_out,
             "clip applies only to intervals": not self.clip and self.score not in INTERVAL_SCORES,
         }
         for mistake, made in mistakes.items():
@@ -68,6 +74,26 @@ class Method:
         return self.promises_each_group and self.group != BY_CLASS
 
     @property
+    def rules_out(self) -> bool:
+        return self.score == "rule_out"
+
+    def view(self, rows: Rows) -> Rows:
+        """The rows as this method sees them. Ruling out asks only whether each case is positive."""
+        self.require_fit(rows)
+        if not self.rules_out or rows.are_screened:
+            return rows
+        if rows.probabilities is None:
+            return Rows(negative=rows.negative, labels=rows.labels, patients=rows.patients, groups=rows.groups)
+        if not set() < set(self.positive) < set(rows.classes):
+            raise CoverslipError(
+                f"rule_out needs some, but not all, of the classes {rows.classes} to be named positive"
+            )
+        positive = np.isin(rows.classes, self.positive)
+        negative = rows.probabilities[:, ~positive].sum(axis=1)
+        labels = None if rows.labels is None else positive[rows.labels]
+        return Rows(negative=negative, labels=labels, patients=rows.patients, groups=rows.groups)
+
+    @property
     def promises_each_group(self) -> bool:
         return self.group is not None and not self.pooled_cut
 
@@ -77,8 +103,10 @@ class Method:
 
     def fits(self, rows: Rows) -> bool:
         """Whether `rows` hold the outputs that this method needs."""
-        if rows.are_masks:
-            return self.score == "risk"
+        if self.rules_out:
+            return rows.probabilities is not None or rows.negative is not None
+        if rows.are_masks or rows.are_screened:
+            return rows.are_masks and self.score == "risk"
         if rows.probabilities is not None:
             return self.score in SET_SCORES
         if self.score == "icp":
@@ -104,4 +132,5 @@ METHODS = {
     "cqr": Method("cqr"),
     "risk_site": Method("risk", "site"),
     "risk_federated": Method("risk", "site", pooled_cut=True),
+    "rule_out": Method("rule_out"),
 }

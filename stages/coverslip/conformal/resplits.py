@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from coverslip.conformal.answers import Answers
-from coverslip.conformal.evidence import group_thresholds
 from coverslip.conformal.methods import Method
+from coverslip.conformal.predictor import ConformalPredictor
 from coverslip.conformal.rows import Rows
-from coverslip.conformal.scored import Scored
+from coverslip.conformal.threshold import group_thresholds
 from coverslip.core.errors import CoverslipError
 
 CELLS = 2**18  # re-splits x rows x classes in one chunk: bounds memory, and stays in the processor's cache
@@ -20,16 +20,22 @@ class Outcomes(NamedTuple):
 
     weights: np.ndarray
     covered: np.ndarray
+    size_weights: np.ndarray
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, answers: Answers, rows: Rows, weights: np.ndarray) -> "Outcomes":
-        return cls(*np.broadcast_arrays(weights, answers.covered(rows), answers.sizes(rows)))
+    def of(cls, answers: Answers, rows: Rows, tested: np.ndarray | bool = True) -> "Outcomes":
+        weights = tested * rows.weights
+        size_weights = weights if rows.size_weights is rows.weights else tested * rows.size_weights
+        return cls(*np.broadcast_arrays(weights, answers.covered(rows), size_weights, answers.sizes(rows)))
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        """The patient-weighted mean, or NaN where there is nobody."""
-        with np.errstate(invalid="ignore"):
-            return _weighted_sum(values, self.weights) / self.weights.sum(axis=-1)
+    @property
+    def coverage(self) -> np.ndarray:
+        return weighted_mean(self.covered, self.weights)
+
+    @property
+    def mean_size(self) -> np.ndarray:
+        return weighted_mean(self.sizes, self.size_weights)
 
     def among(self, members: np.ndarray | slice) -> "Outcomes":
         return Outcomes(*(values[..., members] for values in self))
@@ -55,8 +61,9 @@ class Resplits(NamedTuple):
     @classmethod
     def halves(cls, rows: Rows, repeats: int, seed: int) -> "Resplits":
         rows = _counted(rows)
-        patients = np.arange(rows.patient_codes.max() + 1)
-        return cls(rows, patients % 2 == 0, np.zeros_like(patients), repeats, seed)
+        strata = _has_weight(rows).astype(int)
+        place_by_stratum = np.argsort(np.argsort(-strata, kind="stable"))
+        return cls(rows, place_by_stratum % 2 == 0, strata, repeats, seed)
 
     @classmethod
     def like(cls, calibration: Rows, test: Rows, method: Method, repeats: int, seed: int) -> "Resplits":
@@ -67,33 +74,33 @@ class Resplits(NamedTuple):
         calibration = _counted(calibration)
         rows = calibration.followed_by(_counted(test))
         _, first_rows = np.unique(rows.patient_codes, return_index=True)
-        _, groups = Scored(rows, method).promised_groups
-        return cls(rows, first_rows < len(calibration), groups[first_rows], repeats, seed)
+        _, groups = ConformalPredictor(rows, method).promised_groups
+        return cls(rows, first_rows < len(calibration), 2 * groups[first_rows] + _has_weight(rows), repeats, seed)
 
     def example(self) -> Rows:
         """The calibration rows of the first draw."""
         return self.rows[next(self.draws())[0]]
 
     def by_split(self, method: Method, alpha: float, delta: float | None) -> Spread:
-        scored = Scored(self.rows, method)
-        members = scored.promised_members
+        predictor = ConformalPredictor(self.rows, method)
+        members = predictor.promised_members
         chunks = []
-        for outcomes in self._outcomes(scored, alpha, delta):
-            groups = [outcomes.among(rows) for rows in members.values()]
-            coverages = [group.mean(group.covered) for group in groups]
-            chunks.append([outcomes.mean(outcomes.covered), outcomes.mean(outcomes.sizes), *coverages])
+        for outcomes in self._outcomes(predictor, alpha, delta):
+            by_group = [outcomes.among(rows).coverage for rows in members.values()]
+            chunks.append([outcomes.coverage, outcomes.mean_size, *by_group])
         coverage, size, *by_group = np.concatenate(chunks, axis=1)
         return Spread(coverage, size, dict(zip(members, by_group, strict=True)))
 
     def by_row(self, method: Method, alpha: float, delta: float | None) -> Outcomes:
         """Each row's mean outcome over the re-splits that tested it."""
-        weights, covered, sizes = np.zeros((3, len(self.rows)))
-        for chunk in self._outcomes(Scored(self.rows, method), alpha, delta):
+        weights, covered, size_weights, sizes = np.zeros((4, len(self.rows)))
+        for chunk in self._outcomes(ConformalPredictor(self.rows, method), alpha, delta):
             weights += chunk.weights.sum(axis=0)
             covered += _weighted_sum(chunk.covered.T, chunk.weights.T)
-            sizes += _weighted_sum(chunk.sizes.T, chunk.weights.T)
+            size_weights += chunk.size_weights.sum(axis=0)
+            sizes += _weighted_sum(chunk.sizes.T, chunk.size_weights.T)
         with np.errstate(invalid="ignore"):
-            return Outcomes(weights, covered / weights, sizes / weights)
+            return Outcomes(weights, covered / weights, size_weights, sizes / size_weights)
 
     def draws(self) -> Iterator[np.ndarray]:
         """Which rows calibrate [chunk, n]: in each stratum, those of the patients who draw the lowest numbers."""
@@ -109,15 +116,21 @@ class Resplits(NamedTuple):
             permuted = [_permuted(stratum, count, generator) for stratum in strata]
             yield np.concatenate(permuted, axis=1).take(place_of_row, axis=1)
 
-    def _outcomes(self, scored: Scored, alpha: float, delta: float | None) -> Iterator[Outcomes]:
+    def _outcomes(self, predictor: ConformalPredictor, alpha: float, delta: float | None) -> Iterator[Outcomes]:
         for calibrates in self.draws():
             weights = calibrates * self.rows.weights
-            answers = scored.answers(group_thresholds(scored.evidence(weights), scored.method, alpha, delta))
-            yield Outcomes.of(answers, self.rows, self.rows.weights - weights)
+            answers = predictor.answers(group_thresholds(predictor.evidence(weights), predictor.method, alpha, delta))
+            yield Outcomes.of(answers, self.rows, ~calibrates)
 
 
 def _counted(rows: Rows) -> Rows:
-    return rows if rows.weights.all() else rows[rows.weights > 0]
+    counts = rows.weights + rows.size_weights > 0
+    return rows if counts.all() else rows[counts]
+
+
+def _has_weight(rows: Rows) -> np.ndarray:
+    """For each patient. In ruling out, only the positive ones have any."""
+    return np.bincount(rows.patient_codes, rows.weights) > 0
 
 
 def _permuted(flags: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
@@ -126,6 +139,12 @@ def _permuted(flags: np.ndarray, count: int, generator: np.random.Generator) -> 
         return np.ones((count, len(flags)), bool)
     numbers = generator.integers(2**32, size=(count, len(flags)), dtype=np.uint32)
     return numbers < np.partition(numbers, flags.sum(), axis=1)[:, [flags.sum()]]
+
+
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Along the last axis, and NaN where there is nobody."""
+    with np.errstate(invalid="ignore"):
+        return _weighted_sum(values, weights) / weights.sum(axis=-1)
 
 
 def _weighted_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -12,7 +12,15 @@ from coverslip.core.errors import CoverslipError
 
 BY_CLASS = "class"  # the grouping that needs no column: the label itself
 MISSING = ""  # the group of a case that has none
-OUTPUT_AXES = {"probabilities": 2, "prediction": 1, "quantile_low": 1, "quantile_high": 1, "missed": 2, "area": 2}
+OUTPUT_AXES = {
+    "probabilities": 2,
+    "prediction": 1,
+    "quantile_low": 1,
+    "quantile_high": 1,
+    "missed": 2,
+    "area": 2,
+    "negative": 1,
+}
 COLUMNS = (*OUTPUT_AXES, "labels", "patients")
 
 Column = Any  # given as anything array-like, kept as an array, and None where absent
@@ -37,7 +45,8 @@ class Rows:
     quantile_high: Column = None  # [n]
     missed: Column = None  # [n, G], from `mask_curves`
     area: Column = None  # [n, G], from `mask_curves`
-    labels: Column = None  # [n]: a class's index, a value, or whether the image has a lesion
+    negative: Column = None  # [n]: the probability of no disease, for ruling out without class probabilities
+    labels: Column = None  # [n]: a class's index, a value, or whether there is a lesion or disease
     patients: Column = None  # [n]; without it, each row is a patient
     groups: dict[str, Column] = field(default_factory=dict)  # [n] each, as text
     limits: tuple[float, float] = (-np.inf, np.inf)  # the values that a label can take
@@ -85,6 +94,11 @@ class Rows:
         return self.missed is not None or self.area is not None
 
     @property
+    def are_screened(self) -> bool:
+        """Whether the only question is disease or none."""
+        return self._present(OUTPUT_AXES).keys() == {"negative"}
+
+    @property
     def point(self) -> np.ndarray:
         """The point estimate: the prediction, or else the middle of the quantiles."""
         return (self.quantile_low + self.quantile_high) / 2 if self.prediction is None else self.prediction
@@ -95,8 +109,16 @@ class Rows:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """1/N for each of a patient's N rows. An image with no lesion has nothing to miss, and does not count."""
-        counts = self.labels if self.are_masks and self.labels is not None else np.ones(len(self))
+        """1/N for each of a patient's N rows. A case with no lesion or disease has nothing to miss, and gets 0."""
+        only_positive = (self.are_masks or self.are_screened) and self.labels is not None
+        return self._shared_by_patient(self.labels if only_positive else np.ones(len(self)))
+
+    @cached_property
+    def size_weights(self) -> np.ndarray:
+        """The weights of the answers' mean size. Ruling out is worth the share of negative cases that it clears."""
+        return self._shared_by_patient(~self.labels) if self.are_screened else self.weights
+
+    def _shared_by_patient(self, counts: np.ndarray) -> np.ndarray:
         return counts / np.maximum(np.bincount(self.patient_codes, counts), 1)[self.patient_codes]
 
     def _present(self, names: Iterable[str]) -> dict[str, Column]:
@@ -136,7 +158,7 @@ class Rows:
         _refuse(abs(self.probabilities.sum(axis=1) - 1) > rounding, "the probabilities do not sum to 1", remedy)
 
     def _checked_labels(self) -> np.ndarray:
-        if self.are_masks:
+        if self.are_masks or self.are_screened:
             _refuse(~np.isin(self.labels, (0, 1)), "the label is not true or false", "say whether there is a lesion")
             return self.labels.astype(bool)
         if self.probabilities is not None:

@@ -4,11 +4,13 @@ It is broken where coverage falls short by more than chance explains, and kept w
 twice what was promised. Finding no shortfall is not evidence that there is none, so neither test implies the other.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from math import ceil, floor, log10, sqrt
 from statistics import NormalDist
 from typing import Any, TypeVar
+
+from coverslip.conformal.report import Verdict
 
 KEPT, BROKEN, TOO_FEW = "kept", "broken", "too few patients to tell"
 LEVEL = 0.05
@@ -63,7 +65,7 @@ def holm(p_values: dict[Key, float]) -> set[Key]:
     return rejected
 
 
-def judge(tests: dict[str, dict[str, GroupTest]], alpha: float) -> dict[str, dict[str, Any]]:
+def judge(tests: dict[str, dict[str, GroupTest]], alphas: Mapping[str, float]) -> dict[str, Verdict]:
     """Each method's `verdict`, the groups that decide it, and the test patients that it would take to tell.
 
     `tests` holds each method's promised groups by name, less those that always get the full answer.
@@ -73,12 +75,13 @@ def judge(tests: dict[str, dict[str, GroupTest]], alpha: float) -> dict[str, dic
     )
     verdicts = {}
     for method, groups in tests.items():
+        alpha = alphas[method]
         broken = [group for group, test in groups.items() if (method, group) in rejected and test.falls_short(alpha)]
         verdicts[method] = _verdict(BROKEN, ", ".join(broken)) if broken else _kept_or_too_few(groups, alpha)
     return verdicts
 
 
-def _kept_or_too_few(groups: dict[str, GroupTest], alpha: float) -> dict[str, Any]:
+def _kept_or_too_few(groups: dict[str, GroupTest], alpha: float) -> Verdict:
     if not groups:  # calibration was too small to promise anything but the full answer
         return _verdict(TOO_FEW)
     unproven = {group: test for group, test in groups.items() if not test.shows_enough(alpha)}
@@ -89,14 +92,15 @@ def _kept_or_too_few(groups: dict[str, GroupTest], alpha: float) -> dict[str, An
     return _verdict(TOO_FEW, furthest, needed[furthest])
 
 
-def _verdict(verdict: str, group: str = "", needed: int | None = None) -> dict[str, Any]:
+def _verdict(verdict: str, group: str = "", needed: int | None = None) -> Verdict:
     return {"verdict": verdict, "verdict_group": group or None, "patients_needed": needed}
 
 
 def patients_to_tell(test: GroupTest, alpha: float) -> int:
     """About how many test patients would earn "kept", were the error the one seen, within 1 to 1.5 times alpha."""
     seen = 1 - test.covered / test.patients if test.patients else alpha
-    error, tolerated = min(max(seen, alpha), 1.5 * alpha), 2 * alpha
+    error = min(max(seen, alpha), 1.5 * alpha)
+    tolerated = 2 * alpha
     spread = sum(
         NormalDist().inv_cdf(chance) * sqrt(max(rate * (1 - rate), 0))
         for chance, rate in ((1 - LEVEL, tolerated), (POWER, error))
@@ -107,11 +111,12 @@ def patients_to_tell(test: GroupTest, alpha: float) -> int:
     return ceil(needed / second_digit) * second_digit
 
 
-def explanation(report: dict[str, Any], counted: str = "patients") -> str:
+def explanation(report: Mapping[str, Any], counted: str = "patients") -> str:
     """A method's verdict in words, for test cases that are `counted` as patients, images or rows."""
     where = f" in {report['verdict_group']}" if report["verdict_group"] else ""
     if report["verdict"] != TOO_FEW:
         return report["verdict"] + where
     if report["patients_needed"] is None:
         return f"too few {counted} to tell: calibration allows only the full answer"
-    return f"too few {counted} to tell: about {report['patients_needed']:,} test {counted}{where} would do"
+    kind = "positive test" if "missed_positive" in report else "test"
+    return f"too few {counted} to tell: about {report['patients_needed']:,} {kind} {counted}{where} would do"

@@ -1,1 +1,1 @@
-"""What every layer shares: errors, typed settings and safe files."""
+"""What every layer shares: errors, files, parallel work and the stage."""

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from coverslip.core.files import whole, write_bytes
+from coverslip.core.files import atomic_write, write_bytes
 
 Arrays = dict[str, np.ndarray]
 
@@ -37,7 +37,7 @@ def record_writer(path: Path, count: int) -> Iterator[Callable[[Arrays], None]]:
 
     It streams, so they need not fit in memory; and writing through a map would die without a word on a full disk.
     """
-    with whole(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
 
         def write(record: Arrays) -> None:
             if not file.tell():

@@ -15,7 +15,7 @@ from coverslip.core.errors import CoverslipError
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A draft path for a file or folder, moved to `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
@@ -34,7 +34,7 @@ def require_vacant(folder: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    with whole(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

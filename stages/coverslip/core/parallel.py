@@ -14,8 +14,8 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def each(work: Callable[[Item], Result], items: Collection[Item], title: str) -> Iterator[Result]:
-    """`work` on every item, in order, with a progress bar and only a few results held at a time.
+def thread_map(work: Callable[[Item], Result], items: Collection[Item], title: str = "") -> Iterator[Result]:
+    """`work` on every item, in order, with only a few results held at a time. A `title` shows a progress bar.
 
     Threads suffice, because the decoders release the GIL.
     """
@@ -29,4 +29,4 @@ def each(work: Callable[[Item], Result], items: Collection[Item], title: str) ->
                     yield running.popleft().result()
             yield from (future.result() for future in running)
 
-    return iter(tqdm(results(), title, total=len(items), mininterval=1))
+    return iter(tqdm(results(), title, total=len(items), mininterval=1, disable=not title))

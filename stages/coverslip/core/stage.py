@@ -5,34 +5,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
-
-from coverslip.core.errors import CoverslipError, plain_errors
-
-Study = Literal["grading", "cellularity", "segmentation"]
-PARAMS = Path("params.yaml")
-GENERATED = Path("data/generated")
-
-
-def read_params(path: Path = PARAMS) -> dict[str, Any]:
-    """With the parser that DVC uses, so that both see the same values."""
-    try:
-        return YAML(typ="safe").load(path) or {}
-    except YAMLError as error:
-        raise CoverslipError(f"{path} is not valid YAML: {error}") from None
+from coverslip.config.params import read_study
+from coverslip.core.errors import plain_errors
+from coverslip.core.paths import GENERATED, MODELS, REPORTS
 
 
 @dataclass(frozen=True)
 class Stage:
-    study: Study
+    study: str
     model: str = ""
 
     @cached_property
     def params(self) -> dict[str, Any]:
         """The study's section of params.yaml."""
-        return read_params()[self.study]
+        return read_study(self.study)
+
+    @property
+    def title(self) -> str:
+        return str(self.params.get("title") or self.study)
 
     def folder(self, step: str, model: str = "") -> Path:
         """Where `step` keeps its outputs."""
@@ -40,7 +32,7 @@ class Stage:
 
     @property
     def reports(self) -> Path:
-        return Path("reports", self.study)
+        return REPORTS / self.study
 
     @property
     def metrics(self) -> Path:
@@ -49,10 +41,13 @@ class Stage:
     def curves(self, model: str) -> Path:
         return self.reports / "curves" / f"{model}.csv"
 
+    def model_folder(self, model: str) -> Path:
+        return MODELS / self.study / model
+
 
 def run(main: Callable[[Stage], None]) -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("study", choices=get_args(Study))
+    parser.add_argument("study")
     parser.add_argument("model", nargs="?", default="")
     with plain_errors():
         main(Stage(**vars(parser.parse_args())))

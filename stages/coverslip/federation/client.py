@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
+from coverslip.config.federation import FederationSettings
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.federation.masking import fresh_keys
 from coverslip.federation.messages import Message
 from coverslip.federation.rules import Rules
-from coverslip.federation.settings import FederationSettings
 
 
 class Learner(Protocol):
@@ -21,10 +21,10 @@ class Learner(Protocol):
     @property
     def examples(self) -> int: ...
 
-    def train(self, weights: Arrays, epoch: int, cut: float, proximal: float) -> tuple[np.ndarray, float]:
+    def train(self, weights: Arrays, epoch: int, lr_factor: float, proximal: float) -> tuple[np.ndarray, float]:
         """The change in the parameters after one epoch, and its loss."""
 
-    def validate(self, weights: Arrays) -> np.ndarray: ...
+    def validate(self, weights: Arrays) -> dict[str, float]: ...
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Client:
         key, self.private_key = self.private_key, b""
         if self.settings.secure_sum and not key:
             raise CoverslipError(f"{self.name} holds no fresh key for this round's secure sum")
-        update, loss = self.learner.train(message.arrays, facts["round"], facts["cut"], self.settings.proximal)
+        update, loss = self.learner.train(message.arrays, facts["round"], facts["lr_factor"], self.settings.proximal)
         rules = Rules(self.settings, facts["lengths"], facts["estimates"], facts["public_keys"])
         rounding = np.random.default_rng([self.seed, facts["round"], zlib.crc32(self.name.encode())])
         sent = rules.contribute(update, self.learner.examples, rounding, key)
@@ -55,4 +55,4 @@ class Client:
         return Message(message.kind, told, sent.arrays)
 
     def _validate(self, message: Message) -> Message:
-        return Message(message.kind, {"sums": self.learner.validate(message.arrays).tolist()})
+        return Message(message.kind, {"sums": self.learner.validate(message.arrays)})

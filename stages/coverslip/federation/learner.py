@@ -7,15 +7,13 @@ import numpy as np
 import torch
 
 from coverslip.core.arrays import Arrays
-from coverslip.core.errors import CoverslipError
-from coverslip.learning.networks import Network
-from coverslip.learning.trainer import Trainer
+from coverslip.networks.network import Network
+from coverslip.training.trainer import Trainer
 
 
 def flat_weights(network: Network) -> Arrays:
     """The "parameters", which the rules act on, and the frozen "statistics", which only travel with them."""
-    if any(getattr(module, "track_running_stats", False) and module.training for module in network.train().modules()):
-        raise CoverslipError("BatchNorm statistics cannot be federated: set train.network.freeze_batchnorm to true")
+    network.require_frozen_statistics()
     return {"parameters": _flat(network.parameters()), "statistics": _flat(network.buffers())}
 
 
@@ -60,13 +58,13 @@ class NetworkLearner:
         """Draws in an epoch, so that the clients' weighted losses add up to the central one."""
         return round(self.trainer.repeats[self.training].sum())
 
-    def train(self, weights: Arrays, epoch: int, cut: float, proximal: float) -> tuple[np.ndarray, float]:
+    def train(self, weights: Arrays, epoch: int, lr_factor: float, proximal: float) -> tuple[np.ndarray, float]:
         network = load_flat(self.trainer.network, weights)
-        loss = self.trainer.train_epoch(self.training, epoch, self.trainer.fresh_optimizer(), cut, proximal)
+        loss = self.trainer.train_epoch(self.training, epoch, self.trainer.fresh_optimizer(), lr_factor, proximal)
         update = _flat(network.parameters())
         update -= weights["parameters"]
         return update, loss
 
-    def validate(self, weights: Arrays) -> np.ndarray:
+    def validate(self, weights: Arrays) -> dict[str, float]:
         load_flat(self.trainer.network, weights)
         return self.trainer.validate(self.validation)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from coverslip.config.federation import PrivacySettings
 from coverslip.federation.keystream import Keystream
-from coverslip.federation.settings import PrivacySettings
 
 
 def noise_scales(noise: float, clients: int) -> tuple[float, float]:

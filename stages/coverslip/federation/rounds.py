@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.linalg.blas import saxpy
 
+from coverslip.config.federation import FederationSettings
 from coverslip.core.arrays import Arrays
 from coverslip.federation.bounds import ADAPTIVE
 from coverslip.federation.messages import Message, Transport
 from coverslip.federation.rules import Contribution, Rules
-from coverslip.federation.settings import FederationSettings
-from coverslip.learning.progress import Progress
+from coverslip.training.progress import Progress
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Coordinator:
     transport: Transport
     settings: FederationSettings
     lengths: list[int]  # of the tensors in the flat parameters
-    validation: Callable[[np.ndarray], dict[str, float]]  # from the clients' sums to figures
+    validation: Callable[[dict[str, float]], dict[str, float]]  # from the clients' sums to figures
     secret: bytes  # privacy noise derives from it, so a repeated round releases nothing new
     traffic: Counter[str] = field(default_factory=Counter)
 
@@ -31,20 +31,28 @@ class Coordinator:
         first = {step: np.array(ADAPTIVE[step].first, float) for step in self.settings.adaptive_steps}
         for index in progress.epochs():
             self.traffic.clear()
-            weights, state = progress.weights or start, progress.state or first
+            weights = progress.weights or start
+            state = progress.state or first
             estimates = {step: float(state[step]) for step in first}
-            update, estimates, loss = self._train(weights, estimates, index, progress.rate_cut())
+            update, estimates, loss = self._train(weights, estimates, index, progress.lr_factor())
             state = self._with_momentum(update, state) | {step: np.array(estimates[step]) for step in first}
             weights = weights | {"parameters": self._stepped(weights["parameters"], state.get("velocity", update))}
-            sums = np.array([reply.facts["sums"] for reply in self._ask(Message("validate", arrays=weights))])
-            figures = {"loss": loss} | self.validation(sums.sum(axis=0)) | {"clients": len(sums)} | self.traffic
+            by_client = [reply.facts["sums"] for reply in self._ask(Message("validate", arrays=weights))]
+            sums = {name: sum(client[name] for client in by_client) for name in by_client[0]}
+            figures = {"loss": loss} | self.validation(sums) | {"clients": len(by_client)} | self.traffic
             progress.record(figures, weights, state)
 
     def _train(
-        self, weights: Arrays, estimates: dict[str, float], index: int, cut: float
+        self, weights: Arrays, estimates: dict[str, float], index: int, lr_factor: float
     ) -> tuple[np.ndarray, dict[str, float], float]:
         keys = [reply.facts["public_key"] for reply in self._ask(Message("keys"))] if self.settings.secure_sum else []
-        facts = {"round": index, "cut": cut, "lengths": self.lengths, "estimates": estimates, "public_keys": keys}
+        facts = {
+            "round": index,
+            "lr_factor": lr_factor,
+            "lengths": self.lengths,
+            "estimates": estimates,
+            "public_keys": keys,
+        }
         losses, loss_weights = [], []
 
         def contributions() -> Iterator[Contribution]:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.linalg.blas import saxpy
 
+from coverslip.config.federation import FederationSettings
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.federation.bounds import ADAPTIVE
 from coverslip.federation.compression import compressed, expanded
 from coverslip.federation.masking import masked, unmasked
 from coverslip.federation.privacy import gaussian, noise_scales
-from coverslip.federation.settings import FederationSettings
 
 WEISZFELD_STEPS = 4
 

@@ -1,1 +1,1 @@
-"""From a trained network to answers: saved outputs, guarantees and the model folder."""
+"""Running a trained network once, and what is saved from that."""

@@ -2,53 +2,60 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, Facts, ModelFacts
 from coverslip.conformal import Rows
-from coverslip.core.errors import CoverslipError
+from coverslip.core.arrays import Arrays
+from coverslip.core.paths import OUTPUTS
+from coverslip.tasks import part_class
+from coverslip.tasks.base.answers import Answering
 
-RECORDS, WHITENING, PROBE = "outputs.npy", "whitening.safetensors", "probe.safetensors"
-ANSWERED_FROM = ("probabilities", "prediction", "quantile_low", "quantile_high", "missed", "area")
+
+def answering_for(facts: ModelFacts) -> Answering:
+    return part_class(facts.task, Answering)(facts)
 
 
-def conformal_rows(outputs: dict[str, np.ndarray], classes: Iterable[str], **known: Any) -> Rows:
-    """Outputs [n, ...] by name, with what is `known` of their cases."""
-    fields: dict[str, Any] = {name: outputs[name] for name in ANSWERED_FROM if name in outputs}
-    if "prediction" in fields:
-        fields["limits"] = (0, 1)
-    return Rows(**fields, classes=tuple(classes), **known)
+def group_column(group: str) -> str:
+    """The column of the table of cases that a method's group stands for."""
+    return "blur_group" if group == "blur" else group
 
 
 @dataclass(frozen=True)
 class Outputs:
     cases: pd.DataFrame
-    facts: dict[str, Any]
-    arrays: dict[str, np.ndarray]  # a row a case, read from disk on demand
+    facts: Facts
+    arrays: Arrays  # a row a case, read from disk on demand
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        cohort, records = Cohort.load(folder), np.load(folder / RECORDS, mmap_mode="r")
+        cohort = Cohort.load(folder)
+        records = np.load(folder / OUTPUTS, mmap_mode="r")
         return cls(cohort.cases, cohort.facts, {name: records[name] for name in records.dtype.names})
+
+    @cached_property
+    def answering(self) -> Answering:
+        return answering_for(self.facts)
 
     def part(self, name: str) -> pd.DataFrame:
         """The part's cases, indexed by their rows in `arrays`."""
-        return self.cases[self.cases["part"] == (self.facts["calibrates_on"] if name == "calibration" else name)]
+        return self.cases[self.cases["part"] == (self.facts.calibrates_on if name == "calibration" else name)]
+
+    def of(self, cases: pd.DataFrame) -> Arrays:
+        """The outputs that answers are made from, for those cases."""
+        return {name: self.arrays[name][cases.index] for name in self.answering.inputs if name in self.arrays}
 
     def rows(self, part: str, groups: Iterable[str] = ()) -> Rows:
-        """The part for conformal prediction, grouped by site, by blur and by the columns in `groups`."""
+        """The part for conformal prediction, grouped by site, by blur and by `groups`."""
         cases = self.part(part)
-        columns = {name: name for name in ("site", *groups)} | {"blur": "blur_group"}
-        if missing := [column for column in columns.values() if column not in cases]:
-            raise CoverslipError(f"a method is grouped by {missing[0]}, but the cohort's cases.csv has no such column")
-        return conformal_rows(
-            {name: values[cases.index] for name, values in self.arrays.items() if name in ANSWERED_FROM},
-            self.facts.get("classes", ()),
-            labels=cases["label"] if "label" in cases else cases["lesion_share"] > 0,
+        return self.answering.rows(
+            self.of(cases),
+            labels=self.answering.labels(cases),
             patients=cases["unit"],
-            groups={name: cases[column] for name, column in columns.items()},
+            groups={name: cases[group_column(name)] for name in ("site", *groups, "blur")},
         )

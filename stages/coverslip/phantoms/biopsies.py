@@ -10,8 +10,8 @@ import numpy as np
 import tifffile
 from numpy.random import Generator
 
+from coverslip.config.phantoms import PhantomSettings
 from coverslip.phantoms.drawing import Shape, blob, blurred, each_patient, field, write_table
-from coverslip.phantoms.settings import PhantomSettings
 from coverslip.phantoms.staining import nuclei, stain_batch, stained
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from coverslip.core.parallel import each
-from coverslip.phantoms.settings import PhantomSettings
+from coverslip.config.phantoms import PhantomSettings
+from coverslip.core.parallel import thread_map
 
 Result = TypeVar("Result")
 Shape = tuple[int, ...]
@@ -23,7 +23,7 @@ def each_patient(draw: Callable[[int, Generator], Result], settings: PhantomSett
     def seeded(number: int) -> Result:
         return draw(number, np.random.default_rng([settings.seed, number]))
 
-    return list(each(seeded, range(settings.patients), title))
+    return list(thread_map(seeded, range(settings.patients), title))
 
 
 def patient_number(number: int, settings: PhantomSettings) -> int:

@@ -8,8 +8,8 @@ import numpy as np
 import tifffile
 from numpy.random import Generator
 
+from coverslip.config.phantoms import PhantomSettings
 from coverslip.phantoms.drawing import blurred, each_patient, field, patient_number, write_table
-from coverslip.phantoms.settings import PhantomSettings
 from coverslip.phantoms.staining import nuclei, stain_batch, stained
 
 SHAPE = (128, 128)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from coverslip.config.phantoms import PhantomSettings
 from coverslip.phantoms.drawing import each_patient, patient_number, write_table
 from coverslip.phantoms.echoes import Lesion, Scanner, scan
-from coverslip.phantoms.settings import PhantomSettings
 
 NORTH = Scanner(shape=(150, 184), speckle_px=1.6, speckle=0.35, contrast=0.68, gain=135)
 SOUTH = Scanner(shape=(172, 140), speckle_px=1.1, speckle=0.5, contrast=0.6, gain=105)

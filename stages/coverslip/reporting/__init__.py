@@ -1,1 +1,1 @@
-"""Metrics, figures and the report."""
+"""Figures, the page and the model card."""

@@ -1,26 +1,20 @@
 """What the report, the model card and the terminal say in plain words."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from coverslip.cohort.unit_words import caveat
+from coverslip.cohort.cases import ModelFacts
+from coverslip.cohort.units import caveat
+from coverslip.conformal import Method
 from coverslip.conformal.verdict import explanation
+from coverslip.evaluation.details import SIZES
+from coverslip.inference.guarantees import Guarantees
+from coverslip.tasks import Task, task_named
 
 SYNTHETIC = "These figures come from synthetic phantoms. They show that the pipeline works, and nothing about patients."
-TITLES = {"grading": "Grading", "cellularity": "Tumour cellularity", "segmentation": "Ultrasound segmentation"}
-HEADLINE = {
-    "grading": ("qwk", "accuracy"),
-    "cellularity": ("r2", "mae", "pk"),
-    "segmentation": ("dice", "missed_lesions", "false_mass"),
-}
 LABELS = {
-    "qwk": "QWK",
-    "val_qwk": "Validation QWK",
+    **{name: name.upper() for name in ("auc", "mae", "mse", "pk", "qwk")},
     "r2": "R²",
-    "val_r2": "Validation R²",
-    "mae": "MAE",
-    "mse": "MSE",
-    "pk": "PK",
-    "val_dice": "Validation Dice",
     "pooled_dice": "Pooled Dice",
     "iou": "IoU",
     "two_class_iou": "Two-class IoU",
@@ -30,51 +24,79 @@ LABELS = {
     "lowest_coverage": "Lowest by group",
     "fsc": "FSC, as published",
     "ssc": "Lowest by set size",
-    "single_share": "Single grade",
+    "single_share": "Single answer",
     "single_accuracy": "Right when single",
     "area_ratio": "Area against the mask",
+    "missed_positive": "Positives cleared",
+    "cleared_negative": "Negatives cleared",
 }
-METHOD_COLUMNS = (
-    *("coverage", "miss_rate", "mean_size", "mean_width", "mean_area", "lowest_coverage", "fsc", "ssc"),
-    *("single_share", "single_accuracy", "area_ratio", "false_mass"),
-)
 
 
 def label(metric: str) -> str:
+    if metric.startswith("val_"):
+        return f"Validation {label(metric.removeprefix('val_'))}"
     return LABELS.get(metric, metric.replace("_", " ").capitalize())
 
 
 def shown(value: Any) -> str:
-    return "n/a" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return "n/a" if value is None else str(value)
+    return f"{value:.3f}" if value == 0 or abs(value) >= 0.001 else f"{value:.2g}"
+
+
+def significant(value: float) -> str:
+    """Three digits, or all that stand before the point."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def promise(task: str, alpha: float) -> str:
-    return {
-        "grading": f"The set of grades holds the true grade for {percent(1 - alpha)} of new cases.",
-        "cellularity": f"The interval holds the true score for {percent(1 - alpha)} of a new patient's patches, "
-        "on average.",
-        "segmentation": f"The safe mask misses at most {percent(alpha)} of an image's lesion area, on average. "
-        "Images with no lesion are outside this promise.",
-    }[task]
+def size_of(report: Mapping[str, Any]) -> str:
+    """The name of the figure that says how large a method's answers are."""
+    return next(name for name in SIZES if name in report)
 
 
-def forfeits(facts: dict[str, Any], of_methods: list[str]) -> list[str]:
+def size_in_words(size: float | None, method: Method, facts: ModelFacts) -> str:
+    if size is None:
+        return "answers of no bounded size"
+    if method.rules_out:
+        return f"{percent(size)} of the negative cases cleared"
+    return task_named(facts.task).size.format(
+        size=f"{significant(size)} {facts.label_unit}".strip(), share=percent(size)
+    )
+
+
+def promises(facts: ModelFacts, guarantees: Guarantees) -> list[str]:
+    """A sentence for each kind of answer, that of the default method first."""
+
+    def promise(method: Method, alpha: float) -> str:
+        if not method.rules_out:
+            return task_named(facts.task).promise.format(covered=percent(1 - alpha), missed=percent(alpha))
+        disease = f"labelled {' or '.join(method.positive)}" if method.positive else "with a lesion"
+        return f"At most {percent(alpha)} of new cases {disease} are cleared as negative."
+
+    sentences = (promise(method, guarantees.alphas[name]) for name, method in guarantees.methods.items())
+    return list(dict.fromkeys(sentences))
+
+
+def forfeits(facts: ModelFacts, methods: Iterable[Method]) -> list[str]:
     """The guarantees that a recipe gives up."""
-    costs = {
-        "The split is by image, so one patient can be in several parts and a patient's images count as independent. "
-        "Nothing is promised for a new patient.": not facts["by_patient"],
-        "The validation part both chose the model and calibrates it, so coverage can fall short of the promise.": (
-            facts["calibrates_on"] == "validation"
-        ),
-    }
-    return [cost for cost, paid in costs.items() if paid] + list(dict.fromkeys(of_methods))
+    costs = []
+    if not facts.by_patient:
+        costs.append(
+            "The split is by image, so one patient can be in several parts and a patient's images count as "
+            "independent. Nothing is promised for a new patient."
+        )
+    if facts.calibrates_on == "validation":
+        costs.append(
+            "The validation part both chose the model and calibrates it, so coverage can fall short of the promise."
+        )
+    return list(dict.fromkeys(costs + [cost for method in methods for cost in method.forfeits]))
 
 
-def worth(main: str, metrics: dict[str, Any]) -> str:
+def worth(main: str, metrics: Mapping[str, Any]) -> str:
     """How a model's main metric compares with the baseline's."""
     low, high = metrics["gain_low"], metrics["gain_high"]
     reading = "better" if low is not None and low > 0 else "not shown to be better"
@@ -84,20 +106,29 @@ def worth(main: str, metrics: dict[str, Any]) -> str:
     )
 
 
-def summary(task: str, models: dict[str, Any]) -> list[str]:
+def summary(study: str, task: Task, models: dict[str, Any]) -> list[str]:
     """A study's tracked metrics in a few lines."""
     first = next(iter(models.values()))
-    lines = [task + (" (synthetic phantoms)" if first["synthetic"] else "")]
+    lines = [f"{study} (synthetic phantoms)" if first["synthetic"] else study]
     for model, metrics in models.items():
-        lines.append(f"  {model}: " + ", ".join(f"{name} {shown(metrics[name])}" for name in HEADLINE[task]))
-        lines.append(f"    {worth(HEADLINE[task][0], metrics)}")
-        methods = {name: figures for name, figures in metrics.items() if isinstance(figures, dict)}
-        lines += [f"    {name:<16}{_method_line(figures, metrics['counted'])}" for name, figures in methods.items()]
-    return lines + [f"  {line}" for line in [caveat(first["counted"])] if line]
+        lines += [f"  {line}" for line in model_summary(model, task, metrics)]
+    if warning := caveat(first["counted"]):
+        lines.append(f"  {warning}")
+    return lines
 
 
-def _method_line(figures: dict[str, Any], counted: str) -> str:
-    size = next(name for name in figures if name.startswith("mean_"))
-    coverage = "coverage {} ({} to {})".format(*(shown(figures[f"coverage{end}"]) for end in ("", "_low", "_high")))
-    against = "" if figures["beats_baseline"] else ", not shown to beat ignoring the image"
-    return f"{coverage}, {size} {shown(figures[size])}{against}: {explanation(figures, counted)}"
+def model_summary(model: str, task: Task, metrics: dict[str, Any]) -> list[str]:
+    headline = ", ".join(f"{name} {shown(metrics[name])}" for name in task.headline)
+    methods = {name: report for name, report in metrics.items() if isinstance(report, dict)}
+    return [
+        f"{model}: {headline}",
+        f"  {worth(task.main, metrics)}",
+        *(f"  {name:<15} {_method_line(report, metrics['counted'])}" for name, report in methods.items()),
+    ]
+
+
+def _method_line(report: dict[str, Any], counted: str) -> str:
+    size = size_of(report)
+    coverage = "coverage {} ({} to {})".format(*(shown(report[f"coverage{end}"]) for end in ("", "_low", "_high")))
+    against = "" if report["beats_baseline"] else ", not shown to beat ignoring the image"
+    return f"{coverage}, {size} {shown(report[size])}{against}: {explanation(report, counted)}"

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from coverslip.config.tiles import TileSettings
 from coverslip.slides.reading import open_slide
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiles import Corner
 
 OUTLINE = (0, 110, 60)

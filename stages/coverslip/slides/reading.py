@@ -12,8 +12,8 @@ from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
 from PIL import Image
 from tifffile import TiffFile
 
+from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tiff import SHRINKS, JpegLevel, checked_pages, jpeg_levels
 
 MAX_PIXELS = 50 * 10**9  # a whole glass slide at 0.25 um/px has 30 billion

@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.slides.reading import Slide, open_slide
-from coverslip.slides.settings import TileSettings
 from coverslip.slides.tissue import darker_than, stained
 
 SURVEY_PX = 16  # a tile is judged at this side, so that a small level serves

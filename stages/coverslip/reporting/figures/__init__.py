@@ -1,1 +1,1 @@
-"""The figures of each study."""
+"""The figures that every task has, and their shared look."""

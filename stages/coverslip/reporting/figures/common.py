@@ -1,23 +1,26 @@
 """The figures that every study has."""
 
+import numpy as np
 import pandas as pd
 
-from coverslip.cohort.unit_words import counted
 from coverslip.reporting.figures.canvas import BLUE, GREY, RED, Drawn, panels, shared_legend
 from coverslip.reporting.results import ModelResults, Results
 from coverslip.reporting.words import label
 
 COVERAGE = ("coverage", "coverage_low", "coverage_high")
-SIZES = {"grading": "mean set size", "cellularity": "mean width", "segmentation": "safe mask's share of the image"}
 
 
 def comparison(results: Results) -> Drawn:
-    main, rows = results.main, []
+    main = results.task.main
+    rows = []
     for model in results.models:
         details = model.details
         rows.append(("all sites", model.name, details["metrics"][main], *details["intervals"][main]))
         if len(details["by_site"]) > 1:
-            rows += [(s, model.name, m[main], *details["site_intervals"][s]) for s, m in details["by_site"].items()]
+            rows += [
+                (site, model.name, metrics[main], *details["site_intervals"][site])
+                for site, metrics in details["by_site"].items()
+            ]
     table = pd.DataFrame(rows, columns=["site", "model", main, "low", "high"])
     table = table.astype(dict.fromkeys([main, "low", "high"], float))
     figure, axes = panels(table["site"].nunique(), 4, 1.1 + 0.25 * len(results.models), sharex=True, sharey=True)
@@ -25,18 +28,17 @@ def comparison(results: Results) -> Drawn:
         axis.hlines(figures["model"], figures["low"], figures["high"], BLUE)
         axis.plot(figures[main], figures["model"], "o", color=BLUE)
         axis.set(title=site, xlabel=label(main), ylim=(len(results.models) - 0.5, -0.5))
-    caption = (
-        f"{label(main)} on the test part, with 95% intervals from resampling {counted(results.cohort.facts['unit'])}."
-    )
+    caption = f"{label(main)} on the test part, with 95% intervals from resampling {results.cohort.facts.counted}."
     return Drawn("comparison", caption, figure, table)
 
 
 def curves(results: Results) -> Drawn:
-    table = pd.concat(results.curves, names=["model"]).reset_index("model")
+    by_model = {model.name: model.curves for model in results.models}
+    table = pd.concat(by_model, names=["model"]).reset_index("model")
     columns = [column for column in table if column == "loss" or column.startswith("val_")]
     figure, axes = panels(len(columns), 4, 2.6 + 0.03 * len(results.models))
     for axis, column in zip(axes, columns, strict=True):
-        for name, curve in results.curves.items():
+        for name, curve in by_model.items():
             axis.plot(curve["epoch"], curve[column], label=name)
         axis.set(title=column, xlabel="epoch or round")
         axis.locator_params(axis="x", integer=True, nbins=5)
@@ -44,15 +46,16 @@ def curves(results: Results) -> Drawn:
     return Drawn("curves", "Training loss and validation figures by epoch.", figure, table)
 
 
-def against_alpha(model: ModelResults) -> Drawn:
+def against_alpha(model: ModelResults, size_axis: str) -> Drawn:
     sweeps = {name: pd.DataFrame(report["sweep"], dtype=float) for name, report in model.details["methods"].items()}
     figure, (coverage, size) = panels(2, height=3.2)
     coverage.plot([0, 0.5], [1, 0.5], color=GREY, linestyle="--", label="promised")
     for name, sweep in sweeps.items():
         coverage.plot(sweep["alpha"], sweep["coverage"], marker=".", label=name)
-        size.plot(sweep["alpha"], sweep["size"], marker=".")
+        sizes = sweep["size"] if name in model.answering_methods else sweep["size"] * np.nan  # to keep the colours
+        size.plot(sweep["alpha"], sizes, marker=".")
     coverage.set(xlabel="alpha", ylabel="coverage")
-    size.set(xlabel="alpha", ylabel=SIZES[model.outputs.facts["task"]])
+    size.set(xlabel="alpha", ylabel=size_axis)
     shared_legend(figure, coverage)
     table = pd.concat(sweeps, names=["method"]).reset_index("method")
     return Drawn("alpha", "What a stricter or looser promise covers and costs, on the test part.", figure, table)
@@ -66,10 +69,11 @@ def coverage_by_group(model: ModelResults) -> Drawn:
         for group, figures in groups.items()
     ]
     table = pd.DataFrame(rows or None, columns=list(rows[0]) if rows else ["method", "group", *COVERAGE])
-    promised, methods = 1 - model.guarantees.alpha, list(model.details["methods"])
+    methods = list(model.details["methods"])
     figure, axes = panels(len(methods), 3, 0.8 + 0.18 * table["group"].nunique(), sharex=True, sharey=True)
     for axis, name in zip(axes, methods, strict=True):
         groups = table[table["method"] == name][::-1]
+        promised = 1 - model.guarantees.alphas[name]
         colours = [BLUE if coverage >= promised else RED for coverage in groups["coverage"]]
         axis.hlines(groups["group"], groups["coverage_low"], groups["coverage_high"], colours, linewidth=1)
         axis.scatter(groups["coverage"], groups["group"], color=colours, clip_on=False)

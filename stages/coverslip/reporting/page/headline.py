@@ -1,10 +1,9 @@
 """The report's first sentence, and its colour."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from coverslip.conformal.verdict import BROKEN, KEPT
-
-Report = dict[str, Any]
+from coverslip.evaluation.details import MethodDetails
 
 
 class Headline(NamedTuple):
@@ -12,14 +11,14 @@ class Headline(NamedTuple):
     text: str
 
 
-def tone(report: Report) -> str:
+def tone(report: MethodDetails) -> str:
     """Green is for a promise that was kept with answers worth having."""
     if report["verdict"] == BROKEN:
         return "broken"
     return "kept" if report["verdict"] == KEPT and report["beats_baseline"] else "unsure"
 
 
-def headline(models: dict[str, dict[str, Report]], counted: str) -> Headline:
+def headline(models: dict[str, dict[str, MethodDetails]], counted: str) -> Headline:
     """Over every method of every model."""
     reports = {f"{model} with {name}": report for model, methods in models.items() for name, report in methods.items()}
     if broken := [_with_group(name, report) for name, report in reports.items() if report["verdict"] == BROKEN]:
@@ -38,5 +37,5 @@ def headline(models: dict[str, dict[str, Report]], counted: str) -> Headline:
     return Headline("kept" if kept == len(reports) and not worthless else "unsure", text)
 
 
-def _with_group(name: str, report: Report) -> str:
+def _with_group(name: str, report: MethodDetails) -> str:
     return f"{name}, in {report['verdict_group']}" if report["verdict_group"] else name

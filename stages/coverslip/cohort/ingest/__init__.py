@@ -1,0 +1,1 @@
+"""From a folder of images and tables to one checked table of cases."""

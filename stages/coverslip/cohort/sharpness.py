@@ -1,0 +1,19 @@
+"""How sharp an image is: the variance of its Laplacian."""
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from coverslip.core.parallel import thread_map
+from coverslip.formats.images import read_image
+
+
+def blur_score(rgb: np.ndarray) -> float:
+    """Low for a blurry image. Rounded, so that a case's group is the same after a trip through a table."""
+    laplacian = cv2.Laplacian(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.CV_16S)
+    return round(float(cv2.meanStdDev(laplacian)[1][0, 0]) ** 2, 3)
+
+
+def with_blur(cases: pd.DataFrame) -> pd.DataFrame:
+    scores = thread_map(lambda file: blur_score(read_image(file)), cases["image"], "scoring blur")
+    return cases.assign(blur=list(scores))

@@ -1,0 +1,1 @@
+"""The parameters of params.yaml, a section a module. None needs torch."""

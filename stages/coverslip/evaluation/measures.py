@@ -1,0 +1,48 @@
+"""One model's metrics on some cases, as they are and in each bootstrap draw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from coverslip.conformal import Answers
+from coverslip.evaluation.bootstrap import resampled, weighted_sums
+from coverslip.inference.outputs import Outputs
+from coverslip.tasks.base.evaluation import Evaluating
+
+
+@dataclass(frozen=True)
+class Measures:
+    task: Evaluating
+    outputs: Outputs
+    terms: pd.DataFrame  # a row a case, indexed as `outputs` is
+
+    @classmethod
+    def of(cls, task: Evaluating, outputs: Outputs, part: str, answers: dict[str, Answers] | None = None) -> Self:
+        return cls(task, outputs, task.terms(outputs, outputs.part(part), answers or {}))
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        return self.outputs.cases.loc[self.terms.index]
+
+    @cached_property
+    def values(self) -> dict[str, float]:
+        return self._table(np.ones((1, len(self.terms)))).iloc[0].to_dict()
+
+    @cached_property
+    def draws(self) -> pd.DataFrame:
+        return resampled(self._table, self.cases["unit"])
+
+    def by_site(self) -> dict[str, Self]:
+        by_site = self.terms.groupby(self.cases["site"])
+        return {site: type(self)(self.task, self.outputs, terms) for site, terms in by_site}
+
+    def by_class(self, weights: np.ndarray) -> pd.DataFrame:
+        return self.task.by_class(weighted_sums(self.terms, weights))
+
+    def _table(self, weights: np.ndarray) -> pd.DataFrame:
+        metrics, truth = self.task.metrics, self.outputs.answering.labels(self.cases).to_numpy()
+        ranked = pd.DataFrame(metrics.ranked(self.outputs.of(self.cases), truth, weights), range(len(weights)))
+        return ranked.join(metrics.table(weighted_sums(self.terms, weights)))

@@ -1,0 +1,47 @@
+"""The folder that a coordinator or a site works in, and the results that it is left with."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from coverslip.core.errors import CoverslipError
+from coverslip.core.files import require_vacant, write_json
+from coverslip.federation.remote.terms import STUDY
+from coverslip.reporting.card import model_card
+from coverslip.reporting.words import summary
+from coverslip.serving.folder import Model
+from coverslip.tasks import task_named
+
+UNFINISHED, MODEL, METRICS = "unfinished", "model", "metrics.json"
+
+
+@contextmanager
+def working_in(out: Path) -> Iterator[Path]:
+    """A private folder for what a run needs until it has succeeded. `out` is new, or holds an unfinished run."""
+    work = out / UNFINISHED
+    if not work.is_dir():
+        require_vacant(out)
+        work.mkdir(mode=0o700, parents=True)
+    try:
+        lock = FileLock(work / "lock").acquire(blocking=False)
+    except Timeout:
+        raise CoverslipError(f"another process is already working in {out}") from None
+    with lock:
+        yield work
+    shutil.rmtree(work)
+
+
+def save_results(out: Path, name: str, model: Model, metrics: dict[str, Any]) -> None:
+    shutil.rmtree(out / MODEL, ignore_errors=True)  # of an attempt that was cut off just before its end
+    model.save(out / MODEL, model_card(model, metrics))
+    write_json(out / METRICS, {STUDY: {name: metrics}})
+    print(
+        *summary(STUDY, task_named(model.facts.task), {name: metrics}),
+        f"The model is in {out / MODEL}",
+        sep="\n",
+        flush=True,
+    )

@@ -1,0 +1,159 @@
+"""A hospital's side: its own cases, its answer to each message, and the log of those answers."""
+
+import hashlib
+import hmac
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
+from coverslip.cohort.ingest.cohort import ingest
+from coverslip.cohort.sharpness import with_blur
+from coverslip.cohort.split import split
+from coverslip.core.arrays import read_arrays
+from coverslip.core.errors import CoverslipError
+from coverslip.core.files import write_bytes
+from coverslip.core.paths import CASES, WHITENING
+from coverslip.evaluation.model import evaluate
+from coverslip.federation.client import Client
+from coverslip.federation.learner import NetworkLearner, load_flat
+from coverslip.federation.messages import Message
+from coverslip.federation.remote.keys import SiteKeys
+from coverslip.federation.remote.results import save_results, working_in
+from coverslip.federation.remote.sums import metrics_of, require_enough_patients, site_sums
+from coverslip.federation.remote.supernode import SuperNode
+from coverslip.federation.remote.terms import Terms, differing
+from coverslip.inference.cohort import infer, training_moments
+from coverslip.inference.guarantees import Guarantees
+from coverslip.inference.outputs import Outputs
+from coverslip.inference.probe import Prober
+from coverslip.inference.runner import Runner
+from coverslip.networks.description import Description, Target
+from coverslip.networks.network import Network
+from coverslip.serving.folder import Model
+from coverslip.training.fit import PREPARED, prepare
+from coverslip.training.trainer import Trainer
+from coverslip.training.workspace import run_fingerprint
+
+SENT = "sent.jsonl"
+
+
+def take_part(data: Path, terms: Terms, keys: SiteKeys, address: str, out: Path, timeout: float) -> None:
+    with working_in(out) as work:
+        site = Site(keys, terms, own_cohort(data, keys.name, terms), out, work)
+        SuperNode(address, keys, timeout).serve(site.answer)
+        if site.fault:
+            raise site.fault
+
+
+def own_cohort(data: Path, name: str, terms: Terms) -> Cohort:
+    """The rows that this folder has in a pooled run. They are one site, whatever a `site` column calls them."""
+    cohort = ingest(data, terms.task, terms.ingest, site=name)
+    cohort = split(Cohort(with_blur(cohort.cases), cohort.facts), terms.split)
+    cohort.facts.tell()
+    require_enough_patients(cohort)
+    return Cohort(cohort.cases.assign(site=name), cohort.facts)
+
+
+class Site:
+    """Follows its own copy of the terms. From the coordinator it takes weights and numbers, but no setting or code."""
+
+    def __init__(self, keys: SiteKeys, terms: Terms, cohort: Cohort, out: Path, work: Path) -> None:
+        self.keys = keys
+        self.terms = terms
+        self.cohort = cohort
+        self.out = out
+        self.work = work
+        self.listed = terms.listed()
+        self.cases = seen_in_training(cohort.cases, [])
+        self.fault: Exception | None = None
+        prepare(terms.task, self.cases, terms.train, work)
+
+    def answer(self, message: Message) -> Message:
+        steps = {
+            "join": self._join,
+            "moments": self._moments,
+            "calibrate": self._calibrate,
+            "evaluate": self._evaluate,
+            "finish": lambda _: Message("finish"),
+        }
+        try:
+            reply = steps[message.kind](message) if message.kind in steps else self.client.answer(message)
+        except Exception as error:  # its words could name a file or a patient, so they stay here
+            reply = self._stop(error, "its own terminal says why")
+        self._log(reply)
+        return reply
+
+    def _stop(self, fault: Exception, reason: str) -> Message:
+        self.fault = fault
+        return Message("stopped", {"reason": reason})
+
+    def _log(self, reply: Message) -> None:
+        """Before the reply leaves, so that nothing is ever sent without a trace."""
+        arrays = {
+            name: {
+                "dtype": str(array.dtype),
+                "shape": array.shape,
+                "sha256": hashlib.sha256(array.ravel().data).hexdigest(),
+            }
+            for name, array in reply.arrays.items()
+        }
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        with (self.out / SENT).open("a") as log:
+            print(json.dumps({"time": time, "kind": reply.kind, "facts": reply.facts, "arrays": arrays}), file=log)
+        print(f"{time}  {reply.kind}: sending {reply.nbytes:,} bytes", flush=True)
+
+    def _join(self, message: Message) -> Message:
+        theirs, settings = message.facts["terms"], self.terms.train
+        if keys := differing(self.listed, theirs):
+            lines = [f"  {key}: {self.listed.get(key)!r} here, {theirs.get(key)!r} there" for key in keys]
+            fault = CoverslipError("\n".join(["the coordinator's terms are not this site's:", *lines]))
+            return self._stop(fault, f"it differs from the coordinator in {', '.join(keys)}")
+        blueprint = message.facts["blueprint"]
+        description = Description(task=self.terms.task, target=Target(), blueprint=blueprint, settings=settings.own())
+        self.network = Network(description, settings.network.code)
+        training = self.cases["part"] == "train"
+        trainer = Trainer(self.network, self.cases, self.work / PREPARED)
+        learner = NetworkLearner(trainer, np.flatnonzero(training), np.flatnonzero(~training))
+        self.client = Client(self.keys.name, learner, self.terms.federation, settings.seed)
+        return Message(message.kind, {"name": self.keys.name, "fingerprint": self._fingerprint()})
+
+    def _fingerprint(self) -> str:
+        """Changes with the data, but is keyed, so that nobody else can test a guess at the data against it."""
+        plain = run_fingerprint(self.terms.task, self.terms.train, self.cohort.cases.drop(columns=["image", "masks"]))
+        return hmac.new(self.keys.secret, plain.encode(), "sha256").hexdigest()
+
+    def _moments(self, message: Message) -> Message:
+        self.runner = Runner(load_flat(self.network, message.arrays), self.terms.train.device)
+        return Message(message.kind, arrays=vars(training_moments(self.runner, self.cohort.part("train"))))
+
+    def _calibrate(self, message: Message) -> Message:
+        infer(self.runner, self.cohort, message.arrays, self.work)
+        guarantees = Guarantees.of(Outputs.load(self.work), self.terms.conformal)
+        coarse_cuts = [float(f"{cut:.1g}") for cut in self.cohort.facts.blur_cuts]  # a quartile can be one case's score
+        facts = self.cohort.facts.for_model().but(blur_cuts=coarse_cuts)
+        return Message(message.kind, {"guarantees": guarantees.to_dict(), "cohort": facts.model_dump()})
+
+    def _evaluate(self, message: Message) -> Message:
+        facts = ModelFacts(**message.facts["cohort"])
+        Prober(self.runner, facts).require_same_code(message.arrays)
+        outputs = Outputs.load(self.work)
+        guarantees = Guarantees.from_dict(message.facts["guarantees"])
+        evaluation = evaluate(outputs, guarantees, self.terms.conformal)
+        sums = site_sums(outputs, guarantees, evaluation)
+        whitening = read_arrays(self.work / WHITENING)
+        model = Model(
+            self.terms.title,
+            self.network.description,
+            facts,
+            self.network.weights(),
+            whitening,
+            guarantees,
+            message.arrays,
+        )
+        write_bytes(self.out / CASES, evaluation.cases.to_csv(index=False).encode())
+        metrics = metrics_of({self.keys.name: sums}, guarantees, facts, message.facts["training"])
+        save_results(self.out, self.terms.model, model, metrics)
+        return Message(message.kind, sums)

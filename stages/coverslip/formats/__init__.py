@@ -1,0 +1,1 @@
+"""Tables, images and masks: from bytes to arrays."""

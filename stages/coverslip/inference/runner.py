@@ -1,0 +1,86 @@
+"""Run a trained network over pictures."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from coverslip.core.arrays import Arrays
+from coverslip.core.errors import CoverslipError
+from coverslip.hardware.devices import choose_device
+from coverslip.networks.network import Network
+from coverslip.networks.preparation import prepare_image
+
+Tag = TypeVar("Tag")
+
+TAPS, TAP_WIDTH = 5, 64  # an embedding is this many channels from each of this many layers
+FLIPS: dict[str, list[list[int]]] = {"none": [], "horizontal": [[2]], "both": [[1], [2], [1, 2]]}  # of [batch, H, W]
+
+
+class Runner:
+    """Always in float32, so that a case's answer does not depend on its batch or on the machine."""
+
+    def __init__(self, network: Network, device: str = "auto") -> None:
+        self.device = choose_device(device)
+        self.network = network.to(self.device).eval()
+        self.settings = network.settings
+        torch.backends.cudnn.allow_tf32 = False
+
+    def prepare(self, rgb: np.ndarray) -> np.ndarray:
+        return prepare_image(rgb, self.settings.image)
+
+    def run(self, prepared: Iterable[tuple[Tag, np.ndarray]], flips: bool = True) -> Iterator[tuple[Tag, Arrays]]:
+        """Each (tag, prepared image) becomes (tag, its outputs and "embedding"), a batch at a time."""
+        remaining = iter(prepared)
+        while batch := list(islice(remaining, self.settings.batch)):
+            tags, images = zip(*batch, strict=True)
+            outputs = self._outputs(torch.from_numpy(np.stack(images)).to(self.device), flips)
+            for index, tag in enumerate(tags):
+                yield tag, {name: values[index] for name, values in outputs.items()}
+
+    @torch.inference_mode()
+    def inspect(self, prepared: np.ndarray) -> Arrays:
+        """One image's outputs, with the raw ones and a reading of made-up ones, which no saturation can hide."""
+        images = torch.tensor(prepared[None], device=self.device)
+        raw = self.network(images)
+        ramps = {name: torch.linspace(0.9, 0.1, each.numel()).view(each.shape) for name, each in raw.items()}
+        steps = {f"raw.{name}": values for name, values in raw.items()}
+        steps |= {f"read.{name}": values for name, values in self.network.task.read(ramps).items()}
+        outputs = self._outputs(images, flips=True) | {name: each.numpy(force=True) for name, each in steps.items()}
+        return {name: values[0] for name, values in outputs.items()}
+
+    @torch.inference_mode()
+    def _outputs(self, images: Tensor, flips: bool) -> Arrays:
+        raw, embedding = self._embedded(images)
+        views = [raw]
+        for axes in FLIPS[self.settings.augment.flip] if flips and self.settings.average_flips else []:
+            views.append(self.network.task.unflipped(self.network(images.flip(axes)), axes))
+        outputs = self.network.task.read({name: torch.stack([view[name] for view in views]).mean(0) for name in raw})
+        if not all(values.isfinite().all() for values in outputs.values()):
+            raise CoverslipError("the network gives NaN: train it again with a lower train.optimizer.lr")
+        return {name: values.numpy(force=True) for name, values in (outputs | {"embedding": embedding}).items()}
+
+    def _embedded(self, images: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """The raw outputs, and how active some layers are, from the first to the deepest.
+
+        Early layers matter: training teaches the last ones to ignore what a new scanner or stain changes.
+        """
+        activity: list[Tensor] = []
+
+        def note(layer: nn.Module, _: object, output: Tensor) -> None:
+            channels = output if isinstance(layer, nn.Conv2d) else output.movedim(-1, 1)
+            activity.append(channels[:, :TAP_WIDTH, None].abs().flatten(2).mean(2).add(1e-3).log())
+
+        trunk = next(self.network.body.children())
+        layers = [module for module in trunk.modules() if isinstance(module, nn.Conv2d | nn.Linear)]
+        tapped = np.unique(np.linspace(0, len(layers) - 1, TAPS).astype(int))
+        hooks = [layers[index].register_forward_hook(note) for index in tapped]
+        try:
+            raw = self.network(images)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return raw, torch.cat([part.reshape(len(images), -1, part.shape[1]).mean(1) for part in activity], dim=1)

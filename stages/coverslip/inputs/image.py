@@ -1,0 +1,36 @@
+"""A plain image, which the network sees whole."""
+
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from coverslip.core.errors import CoverslipError
+from coverslip.formats.files import is_whole_slide
+from coverslip.formats.images import read_image, write_image
+
+
+class ImageInput:
+    suffix = ".png"  # of the probe
+
+    def picture(self, file: Path) -> np.ndarray:
+        """What the network looks at, as RGB."""
+        if is_whole_slide(file):
+            raise CoverslipError(f"{file} is a whole slide, and this model was trained on patches or plain images")
+        return read_image(file)
+
+    def draw_probe(self, file: Path) -> None:
+        write_image(file, blotches(211, 157))
+
+    def for_probe(self) -> Self:
+        """Without any rule that would refuse the probe as a case."""
+        return self
+
+
+def blotches(height: int, width: int) -> np.ndarray:
+    """Pink and violet with a fine grain, which no flip or turn leaves the same."""
+    random = np.random.default_rng(0)
+    coarse = cv2.resize(random.random((height // 24 + 2, width // 24 + 2)), (width, height))
+    shade = (0.8 * coarse + 0.2 * random.random((height, width)))[..., None]
+    return ((235, 175, 210) - shade * (130, 130, 70)).astype(np.uint8)

@@ -1,0 +1,40 @@
+"""A slide, of which the network sees a mosaic of the tiles with most tissue."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import tifffile
+
+from coverslip.config.tiles import TileSettings
+from coverslip.core.errors import CoverslipError
+from coverslip.formats.files import is_slide
+from coverslip.inputs.image import ImageInput, blotches
+from coverslip.slides.mosaic import draw_mosaic
+from coverslip.slides.tiles import choose_tiles
+
+
+@dataclass(frozen=True)
+class MosaicInput(ImageInput):
+    tiles: TileSettings
+    suffix = ".tiff"
+
+    def picture(self, file: Path) -> np.ndarray:
+        if file.is_file() and not is_slide(file):
+            raise CoverslipError(f"{file} is not a slide that OpenSlide opens, and this model was trained on slides")
+        return draw_mosaic(file, choose_tiles(file, self.tiles), self.tiles)
+
+    def draw_probe(self, file: Path) -> None:
+        """A row of tiles with less and less tissue, so that their order cannot rest on rounding."""
+        side = 2 * self.tiles.tile_px
+        count = min(self.tiles.per_side**2, 4)
+        pixels = blotches(side, count * side)
+        for index in range(1, count):
+            pixels[: index * side // 5, index * side : (index + 1) * side] = 245
+        a_centimetre = 2e4 / self.tiles.microns_per_pixel
+        resolution: dict[str, Any] = {"resolution": (a_centimetre, a_centimetre), "resolutionunit": "CENTIMETER"}
+        tifffile.imwrite(file, pixels, tile=(256, 256), compression="jpeg", metadata=None, **resolution)
+
+    def for_probe(self) -> Self:
+        return replace(self, tiles=self.tiles.model_copy(update={"drop_short": False}))

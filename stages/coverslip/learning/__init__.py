@@ -1,1 +1,0 @@
-"""Networks, losses, augmentation and the one training loop."""

@@ -1,0 +1,1 @@
+"""Backbones, heads and U-Nets, and the preparation of their input."""

@@ -1,0 +1,69 @@
+"""A whole network: normalisation, a backbone, and what its task puts on top."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from coverslip.cohort.cases import Cohort
+from coverslip.config.training import TrainSettings
+from coverslip.core.arrays import Arrays
+from coverslip.core.errors import CoverslipError
+from coverslip.networks.backbones import Backbones, look_up
+from coverslip.networks.description import Description, Target
+from coverslip.tasks import part_class
+from coverslip.tasks.base.learning import Learning
+
+
+class Network(nn.Module):
+    """Takes prepared uint8 images [batch, H, W, channels] and returns raw outputs by name."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, description: Description, code: Path | None = None, pretrained: bool = False) -> None:
+        """Offline and with random weights, unless it is `pretrained`."""
+        super().__init__()
+        self.description = description
+        self.settings = settings = description.settings
+        self.task = part_class(description.task, Learning)(description)
+        for name in ("mean", "std"):
+            values = 255 * torch.tensor(getattr(description.blueprint, name), dtype=torch.float32)
+            self.register_buffer(name, values.mean() if settings.image.grey else values, persistent=False)
+        self.body = self.task.body(Backbones(description.blueprint, settings, code, pretrained))
+        self.to(memory_format=torch.channels_last)
+
+    @classmethod
+    def untrained(cls, task: str, target: Target, settings: TrainSettings) -> Self:
+        """The network that training starts from."""
+        torch.manual_seed(settings.seed)
+        description = Description(task=task, target=target, blueprint=look_up(settings), settings=settings.own())
+        return cls(description, settings.network.code, settings.network.pretrained)
+
+    @classmethod
+    def for_cohort(cls, cohort: Cohort, settings: TrainSettings) -> Self:
+        task = cohort.facts.task
+        return cls.untrained(task, part_class(task, Learning).target_of(cohort), settings)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return self.body(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if self.settings.network.freeze_batchnorm and isinstance(module, nn.modules.batchnorm._BatchNorm):
+                module.eval()
+        return self
+
+    def require_frozen_statistics(self) -> None:
+        if any(getattr(module, "track_running_stats", False) and module.training for module in self.train().modules()):
+            raise CoverslipError("BatchNorm statistics cannot be federated: set train.network.freeze_batchnorm to true")
+
+    def weights(self) -> Arrays:
+        """Parameters and statistics. On a CPU these are views, which training goes on to change."""
+        return {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}
+
+    def load(self, weights: Arrays) -> Self:
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        return self

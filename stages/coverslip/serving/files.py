@@ -1,0 +1,59 @@
+"""The files that a model is asked about, and the names of what is written for each."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import count
+from pathlib import Path
+
+from coverslip.core.errors import CoverslipError
+from coverslip.formats.files import find_images
+from coverslip.formats.names import require_one_spelling
+from coverslip.formats.tables import PATIENT_COLUMNS, read_table
+
+
+def files_in(inputs: list[Path]) -> list[Path]:
+    files = [file for given in inputs for file in (find_images(given) if given.is_dir() else [given])]
+    if not files:
+        raise CoverslipError(f"there is no image or slide in {', '.join(map(str, inputs))}")
+    return list(dict.fromkeys(files))
+
+
+def patients_of(files: list[Path], table: Path | None) -> list[str]:
+    """Each file's patient. Without a table, each file is a patient."""
+    if not table:
+        return list(map(str, files))
+    listed = read_table(table, PATIENT_COLUMNS)
+    column = listed.patient_column() or "patient"
+    listed.require("image", column)
+    require_one_spelling(listed.cells[column], f"patients in {table}")
+    images = [(table.parent / image.replace("\\", "/")).resolve() for image in listed.cells["image"]]
+    patients = dict(zip(images, listed.cells[column], strict=True))
+    if unknown := [file for file in files if not patients.get(file.resolve())]:
+        raise CoverslipError(f"{table} names no patient for {unknown[0]}; its paths count from its own folder")
+    return [patients[file.resolve()] for file in files]
+
+
+def require_outside(out: Path, inputs: Iterable[Path]) -> None:
+    """Results among the images would be taken for cases next time."""
+    for folder in inputs:
+        if out.resolve().is_relative_to(folder.resolve()):
+            raise CoverslipError(f"--out lies inside {folder}, and Coverslip never writes to its inputs")
+
+
+def unique_stems(files: list[Path]) -> dict[Path, str]:
+    """Each file's stem, numbered where it is taken, even on a disk that ignores case and accents' encoding."""
+
+    def folded(stem: str) -> str:
+        return unicodedata.normalize("NFC", stem).casefold()
+
+    originals = {folded(file.stem) for file in files}
+    numbers: dict[str, Iterator[int]] = {}
+    stems = {}
+    for file in files:
+        stem = file.stem
+        if folded(stem) in numbers:
+            numbered = (f"{file.stem}-{number}" for number in numbers[folded(stem)])
+            stem = next(name for name in numbered if folded(name) not in originals)
+        numbers.setdefault(folded(file.stem), count(2))
+        stems[file] = stem
+    return stems

@@ -1,0 +1,23 @@
+"""Model folders of earlier formats, brought up to the present one as they are read."""
+
+from typing import Any
+
+from coverslip.config.conformal import ConformalSettings
+from coverslip.config.params import IMPLIED_BY_NAME
+
+Json = dict[str, Any]
+
+
+def from_format_1(description: Json, calibration: Json) -> tuple[Json, Json]:
+    """Format 1 named the study where format 2 names the task, and had no probe, filter or rule_out."""
+    facts, network = description["facts"], description["network"]
+    implied = IMPLIED_BY_NAME[facts["task"]]
+    limits = implied.get("ingest", {}).get("range")
+    target = {"classes": facts.get("classes", []), "range": limits}
+    migrated = {
+        "title": implied["title"],
+        "facts": facts | {"task": implied["task"], "range": limits},
+        "network": network | {"task": implied["task"], "target": target},
+        "seen": None,
+    }
+    return migrated, calibration | {"rule_out_alpha": ConformalSettings.model_fields["rule_out_alpha"].default}

@@ -1,0 +1,136 @@
+"""Answers for new cases from their raw files, for `coverslip predict` and `coverslip.load` alike."""
+
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from coverslip.cohort.units import caveat
+from coverslip.conformal.familiarity import LEVEL
+from coverslip.core.errors import CoverslipError
+from coverslip.core.files import atomic_write, require_vacant, write_bytes, write_json
+from coverslip.formats.tables import csv_text
+from coverslip.serving.files import files_in, patients_of, require_outside
+from coverslip.serving.folder import Model
+from coverslip.serving.request import Request
+
+if TYPE_CHECKING:
+    from coverslip.inference.runner import Runner
+
+AnyPath = str | PathLike[str]
+
+LAST_COLUMNS = ["unfamiliar", "review", "error"]
+SYNTHETIC = "This model was trained or calibrated on synthetic phantoms. Its answers say nothing about patients."
+UNCHECKED = "This folder has format 1, so the code cannot be checked against what calibrated it."
+
+
+class Predictor:
+    """A model folder, ready for new cases."""
+
+    def __init__(self, folder: AnyPath, network_code: AnyPath | None = None) -> None:
+        self.folder = Path(folder)
+        self.model = Model.load(self.folder)
+        self.network_code = Path(network_code) if network_code else None
+
+    def predict(
+        self,
+        files: AnyPath | Iterable[AnyPath],
+        *,
+        out: AnyPath | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+        site: str | None = None,
+        group: str | None = None,
+        positive: Collection[str] = (),
+        patients: AnyPath | None = None,
+        slide_microns_per_pixel: float | None = None,
+    ) -> pd.DataFrame:
+        """A row for each image or slide, as in predictions.csv. `attrs["summary"]` holds what summary.json does.
+
+        Args:
+            files: files and folders, or one of either. A bad file's row holds its `error`.
+            out: a new folder for the table, the summary and any masks. Without it nothing is written.
+            method: one of the model's conformal methods; by default the first that fits.
+            alpha: that method's error rate; by default the model's own.
+            site: where the cases come from, for that site's own guarantee.
+            group: the cases' group, for a method that is grouped by a column of your own.
+            positive: chooses the model's rule_out method for these classes.
+            patients: a table of `image` and `patient`, so that the batch's test counts each patient once.
+            slide_microns_per_pixel: for slides that state no resolution.
+        """
+        inputs = [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
+        if out:
+            require_vacant(Path(out))
+            require_outside(Path(out), [self.folder, *inputs])
+        found = files_in(inputs)
+        owners = patients_of(found, Path(patients) if patients else None)
+        request = Request.of(self.model, method, alpha, site, group, positive)
+
+        from coverslip.serving.cases import answer_files  # torch takes seconds, so mistakes come first
+
+        with atomic_write(Path(out).resolve()) if out else nullcontext() as draft:
+            rows = answer_files(self.model, self.runner, request, found, slide_microns_per_pixel, draft)
+            table = self._table(rows)
+            table.attrs["summary"] = self._summary(pd.DataFrame(rows), pd.Series(owners), request)
+            if draft:
+                _save(table, draft)
+        return table
+
+    @cached_property
+    def runner(self) -> "Runner":
+        """Built on first use, and checked against the code that calibrated the model."""
+        from coverslip.inference.probe import Prober, other_code
+
+        model, runner = self.model, self.unchecked_runner()
+        if model.probe and (
+            fault := Prober(runner, model.facts).fault(model.probe) or model.answers_fault(self.folder)
+        ):
+            raise other_code(fault, model.probe)
+        return runner
+
+    def unchecked_runner(self) -> "Runner":
+        from coverslip.inference.runner import Runner
+        from coverslip.networks.network import Network
+
+        own_code = self.model.network.settings.network.code
+        if own_code and not self.network_code:
+            raise CoverslipError(f"a model folder holds no code: give this network's {own_code} with --network-code")
+        return Runner(Network(self.model.network, self.network_code if own_code else None).load(self.model.weights))
+
+    def _table(self, rows: list[dict[str, Any]]) -> pd.DataFrame:
+        table = pd.DataFrame(rows)
+        if self.model.facts.synthetic:
+            table["trained_on"] = "synthetic phantoms"
+        first_columns = table.columns.drop([*LAST_COLUMNS, "distance"], errors="ignore")
+        table = table.reindex(columns=[*first_columns, *LAST_COLUMNS])
+        return table.assign(error=table["error"].fillna("").astype(str))
+
+    def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request) -> dict[str, Any]:
+        facts, reference = self.model.facts, self.model.guarantees.reference
+        answered = rows.reindex(columns=["distance", "unfamiliar"]).dropna()
+        p_value = reference.shift_p_value(answered["distance"].to_numpy(), patients[answered.index])
+        notes = [SYNTHETIC if facts.synthetic else "", caveat(facts.counted), "" if self.model.probe else UNCHECKED]
+        return {
+            "method": request.method,
+            "alpha": request.alpha,
+            "answered": len(answered),
+            "failed": len(rows) - len(answered),
+            "to_review": int((rows["review"] != "").sum()),
+            "unfamiliar": int(answered["unfamiliar"].sum()),
+            "unfamiliar_level": reference.level,
+            "batch_unfamiliar": p_value <= LEVEL,
+            "batch_p_value": p_value,
+            "synthetic": facts.synthetic,
+            "notes": list(filter(None, notes)),
+        }
+
+
+def _save(table: pd.DataFrame, folder: Path) -> None:
+    flags = table.columns.intersection(["cleared", "unfamiliar"])
+    written = table.assign(**{flag: table[flag].map({True: "true", False: "false"}) for flag in flags})
+    write_bytes(folder / "predictions.csv", csv_text(written).encode(errors="backslashreplace"))
+    write_json(folder / "summary.json", table.attrs["summary"])

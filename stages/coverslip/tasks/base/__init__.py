@@ -1,0 +1,1 @@
+"""What each part of a task must provide, a module a part."""

@@ -1,0 +1,46 @@
+"""What judging a model on saved outputs takes, beyond the task's metrics."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coverslip.conformal import Answers, Rows
+from coverslip.core.arrays import Arrays
+from coverslip.inference.outputs import Outputs
+from coverslip.tasks.base.metrics import Metrics
+
+
+class Evaluating(ABC):
+    def __init__(self, metrics: Metrics) -> None:
+        self.metrics = metrics
+
+    def terms(self, outputs: Outputs, cases: pd.DataFrame, answers: dict[str, Answers]) -> pd.DataFrame:
+        """A row for each of `cases`, which have those `answers` by method."""
+        terms = self.metrics.terms(outputs.of(cases), cases["label"].to_numpy())
+        return pd.DataFrame(terms, cases.index, dtype=float)
+
+    @abstractmethod
+    def baseline(self, outputs: Outputs) -> Arrays:
+        """Outputs for every case that ignore its image, made from the calibration part's labels alone."""
+
+    def further_metrics(self, outputs: Outputs, cases: pd.DataFrame) -> dict[str, float]:
+        """Those that get no interval."""
+        return {}
+
+    def by_class(self, sums: pd.DataFrame) -> pd.DataFrame:
+        """The recall of each class, where there are classes, for each row of sums."""
+        return pd.DataFrame(index=sums.index)
+
+    def case_columns(self, terms: pd.DataFrame) -> pd.DataFrame:
+        """What the table of test cases shows of each one's terms."""
+        return terms[[]]
+
+    def method_metrics(self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame) -> dict[str, Any]:
+        """What else one method's answers cost."""
+        return {}
+
+
+def repeated(value: Any, count: int) -> np.ndarray:
+    return np.broadcast_to(value, (count, *np.shape(value)))

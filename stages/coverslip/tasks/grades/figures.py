@@ -1,0 +1,17 @@
+"""A grade is the more wrong the further it lies from the true one."""
+
+import pandas as pd
+
+from coverslip.tasks.classes.figures import ClassFigures
+
+
+class GradeFigures(ClassFigures):
+    noun = "grade"
+
+    @property
+    def contrasts(self) -> dict[str, list[str]]:
+        return super().contrasts if self.model.details["positive"] else {}
+
+    def errors(self) -> pd.Series:
+        test, place = self.model.test, self.facts.classes.index
+        return (test["prediction"].map(place) - test["label"].map(place)).abs()

@@ -1,0 +1,63 @@
+"""A mask at the image's own size, and a safe mask that holds most of the lesion."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coverslip.conformal import Answers, Rows, mask_curves
+from coverslip.core.arrays import Arrays
+from coverslip.formats.masks import read_mask
+from coverslip.tasks.base.answers import Answering
+from coverslip.tasks.mask.pixels import at_size, overlay
+
+WIDE = 3  # times the mask's area
+TRUTH_PX = 64  # the side of each true mask's small copy, which shows the baseline where lesions usually lie
+
+
+class MaskAnswering(Answering):
+    inputs = ("missed", "area", "negative")
+    promised_to = "{} with a lesion"
+
+    def truth(self, case: Any, rgb: np.ndarray) -> np.ndarray:
+        return read_mask(case.masks, rgb.shape)
+
+    def completed(self, outputs: Arrays, shape: tuple[int, ...], truth: np.ndarray | None = None) -> Arrays:
+        logits = at_size(outputs["logits"], shape)
+        missed, area = mask_curves(logits, np.zeros(logits.shape, bool) if truth is None else truth)
+        no_lesion = np.exp(-np.logaddexp(0, np.float64(outputs["logits"].max())))  # 1 - sigmoid, for any logit
+        outputs = outputs | {"area": area, "negative": np.asarray(no_lesion)}
+        if truth is None:
+            return outputs
+        return outputs | {"missed": missed, "truth": at_size(truth.astype(np.float32), (TRUTH_PX, TRUTH_PX)) >= 0.5}
+
+    def labels(self, cases: pd.DataFrame) -> pd.Series:
+        return cases["lesion_share"] > 0
+
+    def promised(self, cases: pd.DataFrame) -> pd.DataFrame:
+        return cases[self.labels(cases)]
+
+    def is_positive(self, cases: pd.DataFrame, positive: Sequence[str]) -> pd.Series:
+        return self.labels(cases)
+
+    def truth_columns(self, rows: Rows) -> Arrays:
+        return {}
+
+    def network_columns(self, rows: Rows) -> Arrays:
+        return {"lesion": rows.area[:, 0] > 0, "area": rows.area[:, 0]}
+
+    def answer_columns(self, rows: Rows, answers: Answers) -> Arrays:
+        return {"safe_cut": answers.cuts, "safe_area": answers.sizes(rows)}
+
+    def vague(self, rows: Rows, answers: Answers) -> np.ndarray:
+        return np.where(answers.sizes(rows) > WIDE * rows.area[:, 0], "the safe mask is much larger than the mask", "")
+
+    def pictures(self, rgb: np.ndarray, outputs: Arrays, answers: Answers) -> Arrays:
+        logits = at_size(outputs["logits"], rgb.shape)
+        mask = logits > 0
+        if answers.cuts is None:
+            return {"mask": mask * np.uint8(255), "overlay": overlay(rgb, mask=mask)}
+        safe = logits > answers.cuts[0]
+        outlined = overlay(rgb, safe=safe, mask=mask)
+        return {"mask": mask * np.uint8(255), "safe_mask": safe * np.uint8(255), "overlay": outlined}

@@ -1,0 +1,40 @@
+$name:
+  task: $task
+  title: $title
+  data: $data
+  ingest:
+    leave_out_bad: $leave_out_bad  # go on without the cases that have a problem, and list them
+    unit: $unit  # or case, where nobody knows whose image is whose
+    patient_column: $patient_column
+    patient_pattern: $patient_pattern
+  split:
+    seed: 0
+    hold_out_sites: []
+    validation: 0.1
+    calibration: 0.15
+    test: 0.2
+    min_calibration: 20  # patients
+    oversample: {lesion_free: 3}
+  run: [main]  # picks from `models`
+  models:  # each entry overrides `train`
+    main: {}
+  train:
+    seed: 0
+    batch: 16
+    average_flips: true
+    device: auto
+    processes: 1
+    machines: 1
+    epochs: 32
+    keep: best
+    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
+    image: {pixels: 128, grey: false}
+    loss: {name: dice, cross_entropy_weight: 1}
+    optimizer: {name: adamw, lr: 0.0005, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 0.3}
+    augment: {flip: horizontal, quarter_turns: false, shift: 0.1, scale: 0.25, rotate: 10, brightness: 0.15, contrast: 0.2, stain: 0, chance: 0.7}
+  conformal:
+    alpha: 0.1
+    rule_out_alpha: 0.05
+    run: [risk_federated, risk_site]  # the first is the default; add rule_out to clear lesion-free images
+    methods: {}

@@ -1,0 +1,47 @@
+$name:
+  task: $task
+  title: $title
+  data: $data
+  ingest:
+    leave_out_bad: $leave_out_bad  # go on without the cases that have a problem, and list them
+    unit: $unit  # or case, where nobody knows whose image is whose
+    patient_column: $patient_column
+    patient_pattern: $patient_pattern
+    label_column: $label_column
+    range: $range  # the values that a score can take
+    label_unit: $label_unit
+  tiles:  # only for a cohort of whole slides
+    slide_microns_per_pixel: null
+    microns_per_pixel: 2.0
+    tile_px: 64
+    per_side: 3
+  split:
+    seed: 0
+    hold_out_sites: []
+    validation: 0.1
+    calibration: 0.15
+    test: 0.2
+    min_calibration: 20  # patients
+  run: [main]  # picks from `models`
+  models:  # each entry overrides `train`
+    main: {}
+  train:
+    seed: 0
+    batch: 16
+    average_flips: true
+    device: auto
+    processes: 1
+    machines: 1
+    epochs: 18
+    keep: last
+    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
+    image: {pixels: 192, grey: false}
+    loss: {name: l1, quantiles: [0.1, 0.9]}
+    optimizer: {name: adamw, lr: 0.0003, weight_decay: 0.01}
+    schedule: {name: cosine, warmup: 1}
+    augment: {flip: horizontal, quarter_turns: false, shift: 0.1, scale: 0, rotate: 10, brightness: 0.15, contrast: 0.2, stain: 0, chance: 0.7}  # zooming would change a size
+  conformal:
+    alpha: 0.1
+    delta: null
+    run: [icp, cqr]  # the first is the default
+    methods: {}

@@ -1,0 +1,61 @@
+"""Train one model on a split cohort, centrally or by simulated federation."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coverslip.config.federation import ModelSettings
+from coverslip.hardware import ranks
+from coverslip.networks.network import Network
+from coverslip.tasks import part_class, task_named
+from coverslip.tasks.base.learning import Learning
+from coverslip.training.batches import store_prepared
+from coverslip.training.central import train_centrally
+from coverslip.training.progress import Progress
+from coverslip.training.trainer import Trainer
+
+PREPARED = "prepared.npy"
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def prepare(task: str, cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> None:
+    if not (folder / PREPARED).exists():
+        store_prepared(cases, part_class(task, Learning), settings.image, folder / PREPARED)
+
+
+def train(network: Network, cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> list[dict[str, float]]:
+    """Train `network` in place on the cases prepared in `folder`, resuming if it can, and return the curves."""
+    trainer = Trainer(network, cases, folder / PREPARED)
+    curve = task_named(network.description.task).curve
+    progress = ranks.from_first(Progress.resumed(settings, curve, folder / CHECKPOINT) if ranks.RANK == 0 else None)
+    assert progress
+    if ranks.RANK:
+        progress = replace(progress, checkpoint=None)
+    if settings.federation:
+        from coverslip.federation.simulation import simulate  # no central model may depend on it
+
+        simulate(trainer, cases, settings.federation, progress)
+    else:
+        training = cases["part"] == "train"
+        train_centrally(trainer, np.flatnonzero(training), np.flatnonzero(~training), progress)
+        network.load(progress.kept())
+    return progress.history
+
+
+def training_facts(history: list[dict[str, float]], settings: ModelSettings, simulated: bool) -> dict[str, Any]:
+    """What the metrics say of the run itself."""
+    facts: dict[str, Any] = {"epochs": len(history)}
+    if settings.federation:
+        from coverslip.federation.privacy import privacy_report
+
+        facts["bytes_sent"] = sum(row["bytes_up"] + row["bytes_down"] for row in history)
+        if settings.federation.privacy:
+            facts |= privacy_report(settings.federation.privacy, len(history), simulated)
+    return facts
+
+
+def curves_csv(history: list[dict[str, float]]) -> bytes:
+    return pd.DataFrame(history).round(6).to_csv(index=False).encode()

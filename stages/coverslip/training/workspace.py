@@ -1,0 +1,49 @@
+"""Where an unfinished run keeps its checkpoint. It lies outside DVC's outputs, which are emptied before a stage."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock
+
+from coverslip.config.federation import ModelSettings
+from coverslip.core.files import sha256
+from coverslip.core.fingerprints import LIBRARY, digest, federation_fingerprint, library_versions
+from coverslip.core.paths import GENERATED
+from coverslip.tasks.fingerprints import task_fingerprint
+
+TRAINING_CODE = ("core", "formats", "hardware", "networks", "training")
+
+
+def run_fingerprint(task: str, settings: ModelSettings, cases: pd.DataFrame) -> str:
+    """A hash of all that decides a run's result, so that no checkpoint is resumed under anything else."""
+    code = [file for package in TRAINING_CODE for file in sorted((LIBRARY / package).glob("*.py"))]
+    own_networks = sorted(file for file in Path("networks").rglob("*") if file.is_file())
+    return digest(
+        settings.model_dump_json(),
+        cases.to_csv(),
+        task_fingerprint(task, "learning"),
+        federation_fingerprint() if settings.federation else "",
+        json.dumps(library_versions()),
+        *map(sha256, code + own_networks),
+    )
+
+
+def workspace(task: str, settings: ModelSettings, cases: pd.DataFrame) -> Path:
+    """Under the real project even for a queued run, whose own copy of it is deleted when the run dies."""
+    project = Path(os.environ.get("DVC_ROOT", "."))
+    return project / GENERATED / "checkpoints" / run_fingerprint(task, settings, cases)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep a twin run out of `folder`, and remove it once the work has succeeded."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        folder.mkdir(exist_ok=True)
+        yield
+        shutil.rmtree(folder)

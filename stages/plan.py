@@ -1,0 +1,27 @@
+"""Check the models and methods against the split cohort, before any model trains.
+
+Each model's output holds a fingerprint of the federation's code if it is federated, and never changes otherwise.
+"""
+
+from coverslip.checks.cohort import check_guarantees, check_models
+from coverslip.cohort.cases import Cohort
+from coverslip.config.conformal import ConformalSettings
+from coverslip.config.federation import ModelSettings
+from coverslip.core.files import write_json
+from coverslip.core.fingerprints import federation_fingerprint
+from coverslip.core.stage import Stage, run
+
+
+def main(stage: Stage) -> None:
+    cohort = Cohort.load(stage.folder("split"))
+    conformal = ConformalSettings(**stage.params["conformal"])
+    models = ModelSettings.of_each(stage.study, stage.params["run"], stage.params["train"], stage.params["models"])
+    check_models(stage.study, cohort, models, conformal)
+    for note in check_guarantees(stage.study, cohort, conformal):
+        print(f"note: {note}")
+    for name, settings in models.items():
+        write_json(stage.folder("plan", name), {"federation": settings.federation and federation_fingerprint()})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,185 @@
+"""What a site or the coordinator will not go along with."""
+
+import json
+import shutil
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from coverslip.commands.main import main
+from coverslip.core.errors import CoverslipError
+from coverslip.core.files import read_json
+from coverslip.federation.client import Client
+from coverslip.federation.messages import Message
+from coverslip.federation.remote import options, sums
+from coverslip.federation.remote import terms as terms_module
+from coverslip.federation.remote.coordinator import lead
+from coverslip.federation.remote.keys import CoordinatorKeys, SiteKeys
+from coverslip.federation.remote.results import working_in
+from coverslip.federation.remote.site import Site, own_cohort, take_part
+from coverslip.federation.remote.terms import Terms, differing
+
+pytestmark = pytest.mark.distributed
+
+
+@pytest.fixture
+def terms(federation):
+    return lambda model="fedavg", **changes: Terms.read(federation.params("changed.yaml", **changes), model)
+
+
+@pytest.fixture
+def failing_run(federation, tmp_path, monkeypatch):
+    """Runs two sites as threads, which fail on a private file if asked to train. Returns the coordinator's error."""
+
+    def fail(self, message):
+        raise OSError("/ward 7/Jane Doe.png is unreadable")
+
+    monkeypatch.setattr(Client, "answer", fail)
+    shutil.copytree(federation.folder / "keys", tmp_path / "keys", ignore=shutil.ignore_patterns("south*"))
+    for name in ("north", "west"):
+        shutil.copytree(federation.folder / "data" / name, tmp_path / "data" / name)
+
+    def run(led, followed):
+        with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as listener:
+            address = f"127.0.0.1:{listener.getsockname()[1]}"
+            for name in ("north", "west") if followed else ():
+                keys = SiteKeys.load(tmp_path / "keys" / name)
+                pool.submit(take_part, tmp_path / "data" / name, followed, keys, address, tmp_path / name, 0)
+            with pytest.raises(CoverslipError) as error:
+                lead(led, CoordinatorKeys.load(tmp_path / "keys/coordinator"), listener, tmp_path / "run", 300)
+        return str(error.value)
+
+    return run
+
+
+def test_a_site_insists_on_the_secure_sum_that_it_agreed_to(failing_run, terms, tmp_path):
+    error = failing_run(led=terms("fedavg"), followed=terms("secure"))
+    assert "north has stopped" in error
+    assert "train.federation.secure_sum.bound" in error
+    assert [json.loads(line)["kind"] for line in (tmp_path / "north/sent.jsonl").open()] == ["stopped"]
+
+
+def test_a_sites_own_error_stays_at_the_site(failing_run, terms, tmp_path):
+    error = failing_run(terms(), terms())
+    assert "north has stopped: its own terminal says why" in error
+    assert "Jane" not in error + (tmp_path / "north/sent.jsonl").read_text()
+
+
+def test_a_run_resumes_with_its_secret_and_under_nothing_else(failing_run, terms, tmp_path):
+    agreed, work = terms("secure"), tmp_path / "run/unfinished"
+    failing_run(agreed, agreed)
+    began = read_json(work / "run.json")
+    assert work.stat().st_mode & 0o077 == 0
+    assert "its own terminal" in failing_run(agreed, agreed)
+    assert read_json(work / "run.json") == began
+
+    unmasked = terms("secure", models={"secure": {"federation": {"secure_sum": None}}})
+    assert "began: train.federation.secure_sum.bound." in failing_run(unmasked, None)
+
+    file = next((tmp_path / "data/west").rglob("case???.png"))
+    picture = Image.open(file)
+    picture.putpixel((0, 0), 255 - picture.getpixel((0, 0)))
+    picture.save(file)
+    assert "began: west." in failing_run(agreed, agreed)
+
+
+def test_terms_cover_versions_and_code_but_not_hardware(terms, monkeypatch, tmp_path):
+    agreed = terms().listed()
+    assert not differing(agreed, terms(train={"device": "auto"}, ingest={"leave_out_bad": True}).listed())
+    assert differing(agreed, terms(split={"seed": 1}).listed()) == ["split.seed"]
+    library = shutil.copytree(terms_module.LIBRARY, tmp_path / "library")
+    monkeypatch.setattr(terms_module, "LIBRARY", library)
+    (library / "federation/masking.py").write_text("")
+    assert differing(agreed, terms().listed()) == ["code.coverslip"]
+    monkeypatch.setattr(terms_module, "version", lambda package: "0")
+    assert {"version.coverslip", "version.flwr", "version.timm"} < set(differing(agreed, terms().listed()))
+
+
+def test_a_site_runs_no_code_that_the_coordinator_names(federation, terms, tmp_path):
+    (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    keys, agreed = SiteKeys.load(federation.folder / "keys/west"), terms()
+    site = Site(keys, agreed, own_cohort(federation.folder / "data/west", "west", agreed), tmp_path, tmp_path)
+    name = f"{tmp_path / 'theirs.py'}:build"
+    for listed in (agreed.listed() | {"train.network.name": name}, agreed.listed()):
+        assert site.answer(Message("join", {"terms": listed, "blueprint": {"architecture": name}})).kind == "stopped"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_part_too_small_to_hide_a_patient_is_refused(federation, terms):
+    with pytest.raises(CoverslipError, match=r"the test part has too few patients with a lesion \(1\)"):
+        own_cohort(federation.folder / "data/west", "west", terms(split={"test": 0.01}))
+
+
+@pytest.mark.parametrize(("without_lesion", "told"), [(0, 0), (1, None), (2, None), (3, 3)])
+def test_false_masses_of_very_few_healthy_patients_are_withheld(without_lesion, told):
+    free = pd.Series(range(9)) < without_lesion
+    terms = pd.DataFrame({"with_lesion": ~free, "false_on_free": free}, dtype=float)
+    assert sums._summed(terms, pd.Series(range(9)))["false_on_free"] == told
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"model": "central"}, "has no federation section"),
+        ({"model": "other"}, "is not among segmentation.models"),
+        ({"models": {"fedavg": {"federation": {"divide": [2]}}}}, "divide is for a simulation"),
+        ({"models": {"fedavg": {"sites": ["north"]}}}, "sites is for a simulation"),
+        ({"split": {"hold_out_sites": ["west"]}}, "hold_out_sites is for a simulation"),
+        ({"conformal": {"run": ["own"], "methods": {"own": {"score": "risk", "group": "ward"}}}}, "by site"),
+    ],
+)
+def test_settings_that_need_pooled_data_are_refused(terms, changes, words):
+    with pytest.raises(CoverslipError, match=words):
+        terms(**changes)
+
+
+def test_a_folder_serves_one_run_and_one_process(tmp_path):
+    with working_in(tmp_path):
+        (tmp_path / "metrics.json").touch()
+        with pytest.raises(CoverslipError, match="another process"), working_in(tmp_path):
+            pass
+    with pytest.raises(CoverslipError, match="not empty"), working_in(tmp_path):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("keys a --out new", "at least 2"),
+        ("keys a A --out new", "a name of its own"),
+        ("keys a Coordinator --out new", "a name of its own"),
+        ("keys a ../b --out new", "should match"),
+        ("keys a b --host hub:9092 --out new", "without a port"),
+        ("keys a b --out keys", "not empty"),
+        ("coordinate --keys keys/north --out new", "is not the coordinator folder"),
+        ("site data/north --keys keys/coordinator --out new", "is not one of the site folders"),
+        ("site data/north --keys keys/north --out data/north/new", "never writes to its inputs"),
+        ("site data/north --keys keys/north --out new --params none.yaml", "none.yaml"),
+    ],
+)
+def test_a_mistake_on_the_command_line_is_named(federation, monkeypatch, command, words):
+    monkeypatch.chdir(federation.folder)
+    monkeypatch.setattr(sys, "argv", ["coverslip", *command.split()])
+    with pytest.raises(SystemExit, match=words):
+        main()
+    assert not list(federation.folder.rglob("new"))
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "flwr", None)
+    with pytest.raises(CoverslipError, match=r"\[flower\]"):
+        options.require_flower()
+
+
+def test_each_party_gets_only_its_own_secret(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["coverslip", "keys", "a", "b", "--out", str(tmp_path / "keys")])
+    main()
+    files = [file for file in (tmp_path / "keys").rglob("*") if file.is_file()]
+    secrets = {file.parent.name: file.read_text() for file in files if "PRIVATE" in file.read_text()}
+    assert sorted(secrets) == ["a", "b", "coordinator"]
+    assert len(set(secrets.values())) == 3
+    assert not any(file.stat().st_mode & 0o077 for file in files)
