@@ -15,6 +15,7 @@ stages:
     always_changed: true
     outs:
       - data/generated/environment.json
+      - data/generated/environment
 
   grading_check: &check
     cmd: python stages/check.py ${study}
@@ -62,8 +63,11 @@ stages:
       - ${lib}/config/tiles.py
       - ${lib}/config/training.py
       - ${lib}/core
-      - ${lib}/formats/images.py
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
       - ${lib}/formats/masks.py
+      - ${lib}/formats/raster.py
       - ${lib}/hardware
       - ${lib}/inference/runner.py
       - ${lib}/networks
@@ -95,6 +99,7 @@ stages:
       - ${lib}/slides
       - data/generated/${study}/check/cohort
       - data/generated/${study}/check/labels
+      - data/generated/environment/${study}.table
       - ${grading.data}
     params:
       - ${study}.data
@@ -114,6 +119,12 @@ stages:
       - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/core
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
+      - ${lib}/formats/images.py
+      - ${lib}/formats/names.py
+      - ${lib}/formats/raster.py
       - ${lib}/slides
       - data/generated/${study}/check/tiles
       - data/generated/${study}/ingest
@@ -134,7 +145,12 @@ stages:
       - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/core
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
       - ${lib}/formats/images.py
+      - ${lib}/formats/names.py
+      - ${lib}/formats/raster.py
       - ${lib}/slides
       - data/generated/${study}/tiles
     outs:
@@ -153,7 +169,11 @@ stages:
       - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/core
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
       - ${lib}/formats/images.py
+      - ${lib}/formats/raster.py
       - data/generated/${study}/mosaic
     outs:
       - data/generated/${study}/blur
@@ -198,9 +218,12 @@ stages:
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/federation
-      - ${lib}/formats/images.py
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/names.py
+      - ${lib}/formats/raster.py
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - data/generated/${study}/check/answers
@@ -229,8 +252,12 @@ stages:
         - ${lib}/config/tiles.py
         - ${lib}/config/training.py
         - ${lib}/core
+        - ${lib}/formats/decoding.py
+        - ${lib}/formats/dicom.py
+        - ${lib}/formats/files.py
         - ${lib}/formats/images.py
         - ${lib}/formats/masks.py
+        - ${lib}/formats/raster.py
         - ${lib}/hardware
         - ${lib}/networks
         - ${lib}/training
@@ -266,10 +293,13 @@ stages:
         - ${lib}/config/training.py
         - ${lib}/conformal
         - ${lib}/core
+        - ${lib}/formats/decoding.py
+        - ${lib}/formats/dicom.py
         - ${lib}/formats/files.py
         - ${lib}/formats/images.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/names.py
+        - ${lib}/formats/raster.py
         - ${lib}/hardware
         - ${lib}/inference/cohort.py
         - ${lib}/inference/outputs.py
@@ -303,9 +333,12 @@ stages:
         - ${lib}/config/tiles.py
         - ${lib}/conformal
         - ${lib}/core
-        - ${lib}/formats/images.py
+        - ${lib}/formats/decoding.py
+        - ${lib}/formats/dicom.py
+        - ${lib}/formats/files.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/names.py
+        - ${lib}/formats/raster.py
         - ${lib}/inference/guarantees.py
         - ${lib}/inference/outputs.py
         - data/generated/${study}/check/answers
@@ -330,9 +363,13 @@ stages:
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/evaluation
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
       - ${lib}/formats/images.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/names.py
+      - ${lib}/formats/raster.py
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - data/generated/${study}/check/words
@@ -364,10 +401,7 @@ stages:
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/evaluation/details.py
-      - ${lib}/formats/images.py
-      - ${lib}/formats/masks.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/tables.py
+      - ${lib}/formats
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - ${lib}/reporting/figures
@@ -403,9 +437,12 @@ stages:
         - ${lib}/conformal
         - ${lib}/core
         - ${lib}/evaluation/details.py
-        - ${lib}/formats/images.py
+        - ${lib}/formats/decoding.py
+        - ${lib}/formats/dicom.py
+        - ${lib}/formats/files.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/names.py
+        - ${lib}/formats/raster.py
         - ${lib}/inference/guarantees.py
         - ${lib}/inference/outputs.py
         - ${lib}/networks/description.py
@@ -441,10 +478,7 @@ stages:
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/evaluation/details.py
-      - ${lib}/formats/images.py
-      - ${lib}/formats/masks.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/tables.py
+      - ${lib}/formats
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - ${lib}/reporting/figures
@@ -464,6 +498,8 @@ stages:
     outs:
       - reports/${study}/index.html
       - reports/${study}/test_cases.csv
+      - reports/${study}/table.csv
+      - reports/${study}/table.md
 
   grading: &summary
     cmd: python stages/summary.py ${study}
@@ -480,9 +516,12 @@ stages:
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/evaluation/details.py
-      - ${lib}/formats/images.py
+      - ${lib}/formats/decoding.py
+      - ${lib}/formats/dicom.py
+      - ${lib}/formats/files.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/names.py
+      - ${lib}/formats/raster.py
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - ${lib}/reporting/words.py
@@ -513,6 +552,7 @@ stages:
       - ${lib}/slides
       - data/generated/${study}/check/cohort
       - data/generated/${study}/check/labels
+      - data/generated/environment/${study}.table
       - ${cellularity.data}
   cellularity_tiles: {<<: *tiles, vars: [study: cellularity]}
   cellularity_mosaic: {<<: *mosaic, vars: [study: cellularity]}
@@ -549,6 +589,7 @@ stages:
       - ${lib}/slides
       - data/generated/${study}/check/cohort
       - data/generated/${study}/check/labels
+      - data/generated/environment/${study}.table
       - ${segmentation.data}
   segmentation_tiles: {<<: *tiles, vars: [study: segmentation]}
   segmentation_mosaic: {<<: *mosaic, vars: [study: segmentation]}

@@ -11,7 +11,9 @@ from coverslip.core.files import sha256
 from coverslip.core.parallel import thread_map
 from coverslip.core.stage import Stage, run
 from coverslip.formats.images import write_image
+from coverslip.formats.raster import Reading
 from coverslip.slides.mosaic import draw_mosaic
+from coverslip.slides.resolution import with_resolution
 
 
 def main(stage: Stage) -> None:
@@ -20,7 +22,8 @@ def main(stage: Stage) -> None:
 
     def pack(case: Any, settings: TileSettings) -> tuple[str, str]:
         file = folder / f"{case.Index}.png"
-        write_image(file, draw_mosaic(Path(case.image), json.loads(case.corners), settings))
+        own = with_resolution(settings, Reading.of(case).microns_per_pixel)
+        write_image(file, draw_mosaic(Path(case.image), json.loads(case.corners), own))
         return file.as_posix(), sha256(file)
 
     if tiles := cohort.facts.tiles:

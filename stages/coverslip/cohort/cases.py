@@ -30,6 +30,8 @@ class ModelFacts(BaseModel):
     classes: list[str] = []
     range: tuple[float, float] | None = None  # of a score
     label_unit: str = ""
+    white_level: float | Literal["each"] | None = None  # of images of more than 8 bits that state none
+    lesion_values: list[str] | None = None  # of masks, where not all paint is lesion
     tiles: TileSettings | None = None  # where the cases are slides
     blur_cuts: list[float] = []
     calibrates_on: Literal["calibration", "validation"] = "calibration"

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from coverslip.core.parallel import thread_map
-from coverslip.formats.images import read_image
+from coverslip.formats.images import case_image
 
 
 def blur_score(rgb: np.ndarray) -> float:
@@ -15,5 +15,5 @@ def blur_score(rgb: np.ndarray) -> float:
 
 
 def with_blur(cases: pd.DataFrame) -> pd.DataFrame:
-    scores = thread_map(lambda file: blur_score(read_image(file)), cases["image"], "scoring blur")
+    scores = thread_map(lambda case: blur_score(case_image(case)), list(cases.itertuples()), "scoring blur")
     return cases.assign(blur=list(scores))

@@ -23,12 +23,13 @@ from coverslip.conformal.report import Report
 from coverslip.conformal.rows import BY_CLASS
 from coverslip.conformal.verdict import KEPT, explanation
 from coverslip.core.errors import CoverslipError
-from coverslip.formats.names import are_numbers
+from coverslip.formats.names import are_numbers, require_one_spelling
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", type=Path, metavar="TABLE.csv", help="labelled predictions; a split column may mark rows as test")
+    add("--test", type=Path, metavar="TEST.csv", help="the test rows, where they lie in a table of their own")
     add("--json", action="store_true", help="print every figure as JSON")
     add(
         "--method",
@@ -50,7 +51,10 @@ def run(arguments: argparse.Namespace) -> None:
     methods = _with_mondrian(asked or _suitable(rows), group)
     if tested.all():
         raise CoverslipError(f"every usable row of {arguments.table} is a test row; mark some as calibration")
-    if tested.any():
+    if arguments.test:
+        test_rows = _test_table(predictions, arguments).labelled_rows(asked.values(), like=predictions)
+        reports = audit(rows, test_rows, methods, arguments.alpha, arguments.delta)
+    elif tested.any():
         reports = audit(rows[~tested], rows[tested], methods, arguments.alpha, arguments.delta)
     else:
         reports = rehearse(rows, methods, arguments.alpha, arguments.delta)
@@ -68,6 +72,20 @@ def run(arguments: argparse.Namespace) -> None:
             for block in _describe(alike, measure, arguments.alpha, counted)
         ]
         show("\n\n".join(blocks) + "\n")
+
+
+def _test_table(calibration: Predictions, arguments: argparse.Namespace) -> Predictions:
+    if (calibration.splits == "test").any():
+        raise CoverslipError(f"{arguments.table} marks test rows of its own; choose between them and --test")
+    trained = Predictions.read(arguments.table, arguments).trained_patients
+    test = Predictions.read_labelled(arguments.test, arguments, trained)
+    if (test.splits == "calibration").any():
+        raise CoverslipError(f"{arguments.test} marks rows as calibration; --test takes only test rows")
+    if (calibration.patients is None) != (test.patients is None):
+        raise CoverslipError(f"only one of {arguments.table} and {arguments.test} names its patients")
+    if test.patients is not None:
+        require_one_spelling([*calibration.patients, *test.patients], "patients")
+    return test
 
 
 def _on_column(method: Method, group: str | None) -> Method:

@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
-from coverslip.core.errors import plain_errors
+from coverslip.core.errors import exit_on_termination, plain_errors
 
 COMMANDS = {
     "init": "make a new project folder",
@@ -32,5 +32,5 @@ def main() -> None:
             command.add_arguments(subparser)
             subparser.set_defaults(command=command.run)
     arguments = parser.parse_args()
-    with plain_errors():
+    with plain_errors(), exit_on_termination():
         arguments.command(arguments)

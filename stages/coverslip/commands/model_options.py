@@ -6,7 +6,10 @@ from pathlib import Path
 from coverslip.cohort.cases import ModelFacts
 from coverslip.config.ingest import IngestSettings
 
-INGEST_OPTIONS = ("unit", "patient_column", "patient_pattern", "label_column", "leave_out_bad")
+INGEST_OPTIONS = (
+    *("unit", "patient_column", "patient_pattern", "label_column", "leave_out_bad"),
+    *("table", "white_level", "lesion_values"),
+)
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +28,13 @@ def add_ingest_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--label-column", metavar="NAME", help="where the table does not call it label")
     parser.add_argument("--leave-out-bad", action="store_true", help="go on without the cases that have a problem")
+    parser.add_argument("--table", metavar="FILE", help="the table of cases, where it lies outside the cohort's folder")
+    parser.add_argument("--lesion-values", nargs="+", metavar="VALUE", help="of the masks, such as 1 or '#ff0000'")
+    add_white_level(parser)
+
+
+def add_white_level(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--white-level", type=float, metavar="VALUE", help="of images of more than 8 bits")
 
 
 def ingest_options(arguments: argparse.Namespace) -> dict[str, object]:
@@ -32,6 +42,7 @@ def ingest_options(arguments: argparse.Namespace) -> dict[str, object]:
 
 
 def ingest_settings(arguments: argparse.Namespace, facts: ModelFacts) -> IngestSettings:
-    """For reading a new cohort's labels as the model knows them."""
+    """For reading a new cohort's labels and images as the model knows them."""
     labels = {"classes": facts.classes or None, "range": facts.range, "label_unit": facts.label_unit}
-    return IngestSettings.parse(ingest_options(arguments) | labels, "ingest")
+    reading = {name: getattr(arguments, name) or getattr(facts, name) for name in ("white_level", "lesion_values")}
+    return IngestSettings.parse(ingest_options(arguments) | labels | reading, "ingest")

@@ -1,6 +1,7 @@
 """What `calibrate` and `audit` share: their options, and reading any model's predictions from a table."""
 
 import argparse
+import glob
 import math
 import re
 import sys
@@ -28,6 +29,7 @@ from coverslip.formats.tables import Table, read_table
 
 TABLE_METHODS = {name: method for name, method in METHODS.items() if method.score != "risk"}
 ESTIMATES = ("prediction", "quantile_low", "quantile_high")
+NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 
 
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
@@ -35,10 +37,24 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--alpha", type=float, default=0.1, metavar="A", help="the share of answers that may miss (default: 0.1)")
     add("--delta", type=float, metavar="D", help="also hold for all but this share of calibration sets")
     add("--label", type=column_name, default="label", metavar="COLUMN", help="the truth (default: label)")
+    add(
+        "--probabilities",
+        type=_class_and_column,
+        nargs="+",
+        default=[],
+        metavar="CLASS=COLUMN",
+        help="each class's column, or just the column where it is named as its class (default: prob_<class>)",
+    )
+    add("--skip-unlabelled", action="store_true", help="leave out the rows whose label is blank or NA")
     add("--patient", type=column_name, metavar="COLUMN", help="whose row it is (default: patient or patient_id)")
     add("--group", type=column_name, metavar="COLUMN", help="a threshold for each value; 'class' means the label")
     add("--positive", nargs="+", default=[], metavar="LABEL", help="the classes that rule_out must not clear")
     add("--range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the values a label can take (default: any)")
+
+
+def _class_and_column(text: str) -> tuple[str, str]:
+    name, _, column = text.partition("=")
+    return name.strip(), column_name(column or name)
 
 
 def chosen_group(arguments: argparse.Namespace) -> str | None:
@@ -47,7 +63,10 @@ def chosen_group(arguments: argparse.Namespace) -> str | None:
 
 def show(result: str) -> None:
     """In UTF-8 whatever the locale, because the result is often sent to a file."""
-    sys.stdout.buffer.write(result.encode())
+    remaining = memoryview(result.encode())
+    while remaining:  # an unbuffered stream may take only a part, and fails at the next attempt
+        remaining = remaining[sys.stdout.buffer.write(remaining) :]
+    sys.stdout.buffer.flush()
 
 
 def note(text: str) -> None:
@@ -65,12 +84,17 @@ class Predictions:
 
     @classmethod
     def read(cls, path: Path, arguments: argparse.Namespace) -> Self:
-        table = read_table(path, ["prob_*", *ESTIMATES, arguments.label])
+        named = [column for _, column in arguments.probabilities]
+        table = read_table(path, ["prob_*", *ESTIMATES, arguments.label, *map(glob.escape, named)])
+        table.require(*named)
         return cls(table, arguments, table.patient_column(arguments.patient))
 
     @classmethod
-    def read_labelled(cls, path: Path, arguments: argparse.Namespace) -> Self:
-        """Only the rows that the model has not seen: the others would make every answer too narrow."""
+    def read_labelled(cls, path: Path, arguments: argparse.Namespace, trained: Collection[str] = ()) -> Self:
+        """Only the rows that the model has not seen: the others would make every answer too narrow.
+
+        `trained` are the patients whom another table marks as training or validation.
+        """
         every = cls.read(path, arguments)
         every.table.require(arguments.label, *filter(None, [arguments.patient]))
         if arguments.group == BY_CLASS != arguments.label and BY_CLASS in every.table.headers:
@@ -83,12 +107,27 @@ class Predictions:
             )
         else:
             require_one_spelling(every.patients, f"patients in {path}")
-            seen |= every.table.cells[every.patient_column].isin(set(every.patients[seen]) - {""}).to_numpy()
+            seen |= every.table.cells[every.patient_column].isin({*every.trained_patients, *trained}).to_numpy()
         if seen.any():
             note(f"{seen.sum()} rows of {path} are training or validation rows, or their patients', and are not used")
-        if seen.all():
+        usable = every[~seen]._with_labels()
+        if usable.table.cells.empty:
             raise CoverslipError(f"{path} has no rows to calibrate on")
-        return every[~seen]
+        return usable
+
+    def _with_labels(self) -> Self:
+        labels = self.table.cells[self.arguments.label]
+        classes = [name.casefold() for name in self.classes]
+        unlabelled = labels.str.casefold().isin([word for word in NO_LABEL if word not in classes]).to_numpy()
+        if not unlabelled.any():
+            return self
+        if not self.arguments.skip_unlabelled:
+            raise CoverslipError(
+                f"{self._where(int(unlabelled.argmax()))}: its label is blank or NA; "
+                "give --skip-unlabelled to leave such rows out"
+            )
+        note(f"{unlabelled.sum()} rows of {self.table.path} have no label, and are not used")
+        return self[~unlabelled]
 
     def __getitem__(self, which: np.ndarray) -> Self:
         return replace(self, table=replace(self.table, cells=self.table.cells[which]))
@@ -106,15 +145,25 @@ class Predictions:
         return self.table.cells[self.patient_column].to_numpy() if self.patient_column else None
 
     @property
+    def trained_patients(self) -> set[str]:
+        if self.patients is None:
+            return set()
+        return set(self.patients[np.isin(self.splits, ["train", "validation"])]) - {""}
+
+    @property
     def classes(self) -> dict[str, str]:
         """Each class's name, as its header spells it, and its column. Numbers are put in order."""
-        columns = [column for column in self.table.headers if column.startswith("prob_")]
-        names = [re.sub(r"(?i)^prob(_|[\s-]+)", "", self.table.headers[column]).strip() for column in columns]
+        pairs = self.arguments.probabilities or [
+            (re.sub(r"(?i)^prob(_|[\s-]+)", "", header).strip(), column)
+            for column, header in self.table.headers.items()
+            if column.startswith("prob_")
+        ]
+        names = [name for name, _ in pairs]
         if len(set(map(class_key, names))) < len(names) or any(not name or LABEL_SEPARATOR in name for name in names):
             raise CoverslipError(
                 f"{self.table.path}: each prob_ column must name a different class, with no {LABEL_SEPARATOR} in it"
             )
-        classes = dict(zip(names, columns, strict=True))
+        classes = dict(pairs)
         return {name: classes[name] for name in sorted(names, key=to_number)} if are_numbers(names) else classes
 
     def method(self, name: str) -> Method:
@@ -126,8 +175,9 @@ class Predictions:
             raise CoverslipError(f"{name} needs the classes that mean disease: give --positive")
         return replace(method, positive=tuple(among_classes(self.arguments.positive, self.classes, "--positive")))
 
-    def labelled_rows(self, methods: Collection[Method]) -> Rows:
-        return self._rows(methods, self, labels=self._labels(), patients=self.patients)
+    def labelled_rows(self, methods: Collection[Method], like: Self | None = None) -> Rows:
+        like = like or self
+        return self._rows(methods, like, labels=self._labels(like), patients=self.patients)
 
     def new_rows(self, method: Method, calibration: Self) -> Rows:
         """With the outputs that `calibration` has, in its order, so that both are scored alike."""
@@ -159,7 +209,8 @@ class Predictions:
         estimates = {name: self.table.numbers(name) for name in ESTIMATES if name in like.table.headers}
         if not estimates:
             raise CoverslipError(
-                f"{self.table.path} needs the columns prob_<class>, or prediction, or quantile_low and quantile_high"
+                f"{self.table.path} needs the columns prob_<class>, or prediction, or quantile_low and quantile_high; "
+                "--probabilities names other columns"
             )
         return {**estimates, "limits": tuple(self.arguments.range or (-math.inf, math.inf))}
 
@@ -172,13 +223,13 @@ class Predictions:
             )
         return np.column_stack([self.table.numbers(columns[class_key(name)]) for name in like.classes])
 
-    def _labels(self) -> np.ndarray:
-        if not self.classes:
+    def _labels(self, like: Self) -> np.ndarray:
+        if not like.classes:
             return self.table.numbers(self.arguments.label)
-        indices = {class_key(name): index for index, name in enumerate(self.classes)}
+        indices = {class_key(name): index for index, name in enumerate(like.classes)}
         texts, codes = coded(self.table.cells[self.arguments.label].tolist())
         labels = np.array([indices.get(class_key(text), -1) for text in texts])[codes]
-        self._require_known(self.arguments.label, labels >= 0, f"a class with a prob_ column {list(self.classes)}")
+        self._require_known(self.arguments.label, labels >= 0, f"a class with a prob_ column {list(like.classes)}")
         return labels
 
     def _require_known(self, column: str, known: np.ndarray, expected: str) -> None:

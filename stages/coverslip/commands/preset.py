@@ -17,6 +17,8 @@ from coverslip.core.paths import PARAMS
 
 PRESETS = Path("presets")
 BASE = "laptop"  # the other presets say only how they differ from it
+SHIPPED = (BASE, "gpu", "published")
+YOUR_OWN = ("seed", "device", "processes", "machines")  # of `train`; they are no part of a recipe
 
 Key = tuple[str, ...]
 
@@ -37,12 +39,25 @@ def run(arguments: argparse.Namespace) -> None:
     yaml.width = 1000
     yaml.representer.add_representer(type(None), lambda to, _: to.represent_scalar("tag:yaml.org,2002:null", "null"))
     params = yaml.load(PARAMS)
-    changes = _apply(params, merged(presets[BASE], presets[arguments.name]), list(presets.values()))
+    undone = [preset if name in SHIPPED else _training_of(preset, presets[BASE]) for name, preset in presets.items()]
+    changes = _apply(params, merged(presets[BASE], presets[arguments.name]), undone)
     yaml.dump(params, text := BytesIO())
     if YAML(typ="safe").load(text.getvalue()) != params:
         raise CoverslipError(f"the layout of {PARAMS} could not be kept, so it is unchanged")
     write_bytes(PARAMS, text.getvalue())
     print(*changes, f"{PARAMS} now holds the {arguments.name} preset.", sep="\n")
+
+
+def _training_of(preset: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
+    """What another preset undoes of a user's own. Its data, cohort, alpha and further studies stay."""
+    studies = {name: study for name, study in preset.items() if name in base and isinstance(study, dict)}
+    return {
+        name: {
+            "models": study.get("models"),
+            "train": {key: value for key, value in (study.get("train") or {}).items() if key not in YOUR_OWN},
+        }
+        for name, study in studies.items()
+    }
 
 
 def _apply(params: CommentedMap, recipe: dict[str, Any], presets: list[dict[str, Any]], path: Key = ()) -> list[str]:

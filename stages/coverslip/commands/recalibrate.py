@@ -66,6 +66,8 @@ def _calibration_cohort(model: Model, arguments: argparse.Namespace) -> Cohort:
     facts = Facts(**dict(model.facts)).but(
         unit=cohort.facts.unit,
         by_patient=True,
+        white_level=cohort.facts.white_level,
+        lesion_values=cohort.facts.lesion_values,
         calibrates_on="calibration",
         synthetic=model.facts.synthetic or cohort.facts.synthetic,
     )

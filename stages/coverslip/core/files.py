@@ -13,24 +13,41 @@ from typing import Any
 
 from coverslip.core.errors import CoverslipError
 
+DRAFT = ".draft-"
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """A draft path for a file or folder, moved to `path` once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
-    with TemporaryDirectory(prefix=prefix, dir=path.parent) as drafts:
-        draft = Path(drafts, path.name)
+    """A draft path for a file or folder, moved to `path` once the block has succeeded.
+
+    An empty folder is filled and not replaced, since it may be a mount point or somebody's working directory.
+    """
+    in_place = _is_vacant(path)
+    beside = path if in_place else path.parent
+    beside.mkdir(parents=True, exist_ok=True)
+    prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.absolute().name)):08x}-"
+    with TemporaryDirectory(prefix=prefix, dir=beside) as drafts:
+        draft = Path(drafts, path.name or "draft")
         yield draft
-        draft.replace(path)
+        if in_place and draft.is_dir():
+            require_vacant(path)
+            for child in draft.iterdir():
+                child.replace(path / child.name)
+        else:
+            draft.replace(path)
     if path.is_dir():  # a killed run's draft of a folder can be large, and hold patients' images
-        for abandoned in path.parent.glob(f"{prefix}*"):
+        for abandoned in [*path.parent.glob(f"{prefix}*"), *path.glob(f"{prefix}*")]:
             shutil.rmtree(abandoned, ignore_errors=True)
 
 
 def require_vacant(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if folder.exists() and not _is_vacant(folder):
         raise CoverslipError(f"{folder} already exists and is not empty; choose a new folder")
+
+
+def _is_vacant(folder: Path) -> bool:
+    """A new disk holds lost+found."""
+    return folder.is_dir() and all(path.name.startswith((DRAFT, "lost+found")) for path in folder.iterdir())
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -1,23 +1,31 @@
-"""Images as people save them."""
+"""Images as people save them, brought to 8-bit RGB."""
 
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write
+from coverslip.formats.decoding import decode
+from coverslip.formats.raster import AS_STATED, Raster, Reading, WhiteLevel
 
-MAX_PIXELS = 80_000_000
-DEEP_MODES = ("I", "F")  # how Pillow's modes of more than 8 bits begin
+USUAL_WHITE_LEVELS = (1, 255, 4095, 65535)  # 16-bit files often hold 8 or 12 bits
+STRAY_SHARE = 0.001  # of an image's pixels may be hot or dead
+OVERSHOOT = 1.1  # resampling takes values a little past white,
+UNDERSHOOT = 0.02  # and this share of white below black
 
 
-def read_image(path: Path | str) -> np.ndarray:
+def read_image(path: Path | str, reading: Reading = AS_STATED) -> np.ndarray:
     """uint8 [H, W, 3] RGB, upright. Transparency is ignored: scanners' exports keep real pixels under it."""
-    image = decode(path)
-    if image.mode.startswith(DEEP_MODES):
-        image = Image.fromarray(eight_bits(np.asarray(image), path))
-    return np.array(image.convert("RGB"))
+    return to_rgb(decode(path, reading.frame), reading.white_level, path)
+
+
+def case_image(case: Any) -> np.ndarray:
+    """The image in a row of the table of cases, read as its cohort is."""
+    return read_image(case.image, Reading.of(case))
 
 
 def write_image(path: Path, array: np.ndarray) -> None:
@@ -26,38 +34,53 @@ def write_image(path: Path, array: np.ndarray) -> None:
         Image.fromarray(array).save(draft, "PNG", compress_level=1)
 
 
-def decode(path: Path | str) -> Image.Image:
-    try:
-        with Path(path).open("rb") as file:  # given a name, Pillow maps a turned TIFF wrongly
-            image = Image.open(file)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            if _is_stack(image):
-                raise ValueError("it holds several frames; save the one to use as a file of its own")
-            ImageOps.exif_transpose(image, in_place=True)
-            return image.convert("RGBA") if image.mode == "P" else image  # a palette may hold transparency
-    except Image.DecompressionBombError:
-        raise CoverslipError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels for an image") from None
-    except UnidentifiedImageError:
-        raise CoverslipError(f"{path} cannot be read as an image; it is damaged, or of another kind") from None
-    except Exception as error:  # Pillow's decoders raise many kinds
-        raise CoverslipError(f"{path} cannot be read as an image ({error})") from None
+def to_rgb(raster: Raster, white_level: WhiteLevel, path: Path | str) -> np.ndarray:
+    """A level that the file states comes first. With none at all, the image is a cohort of one."""
+    if raster.palette is not None:
+        return raster.palette[:, :3].take(raster.values, axis=0)
+    if white_level == "each" and raster.needs_white_level:
+        values = _scaled_by_itself(raster.values, path)
+    else:
+        given = white_level if white_level != "each" and raster.needs_white_level else None
+        values = _scaled(raster.values, raster.white_level or given or needed_white_level(raster) or 255, path)
+        values = 255 - values if raster.white_is_zero else values
+    return cv2.cvtColor(values, cv2.COLOR_GRAY2RGB) if values.ndim == 2 else np.ascontiguousarray(values)
 
 
-def _is_stack(image: Image.Image) -> bool:
-    """Whether a second frame is a picture in its own right, and not a preview or a level of a pyramid."""
-    if not getattr(image, "is_animated", False) or image.format == "MPO":
-        return False
-    image.seek(1)
-    second = image.size
-    image.seek(0)
-    return second == image.size
+def needed_white_level(raster: Raster) -> float | None:
+    """The usual level that holds all but its hot pixels. None where the image is blank, or has a level of its own."""
+    if not raster.needs_white_level:
+        return None
+    brightest = float(np.quantile(raster.values, 1 - STRAY_SHARE, method="lower"))
+    return usual_white_level(brightest) if brightest > 0 else None
 
 
-def eight_bits(values: np.ndarray, path: Path | str) -> np.ndarray:
-    """Scale by the depth that the values use, since 16-bit files often hold 8 or 12 bits."""
+def usual_white_level(brightest: float) -> float:
+    return next((level for level in USUAL_WHITE_LEVELS if brightest <= level * OVERSHOOT), USUAL_WHITE_LEVELS[-1])
+
+
+def _scaled(values: np.ndarray, white_level: float, path: Path | str) -> np.ndarray:
+    if values.dtype == np.uint8 and white_level == 255:
+        return values
+    inside = (values >= -UNDERSHOOT * white_level) & (values <= max(white_level * OVERSHOOT, 2**16))
+    if inside.mean() < 1 - STRAY_SHARE:
+        raise _outside(path)
+    return _rounded(np.nan_to_num(values), white_level)
+
+
+def _scaled_by_itself(values: np.ndarray, path: Path | str) -> np.ndarray:
+    """The rule that models of format 1 were calibrated with. One hot pixel darkens the image."""
+    if values.ndim == 3 and values.dtype == np.uint16:
+        return (values >> 8).astype(np.uint8)
     if not (values.min() >= 0 and values.max() < 2**16):
-        raise CoverslipError(f"{path} has values outside 0 to 65,535; save it with 8 or 16 bits")
-    whites = (1, 255, 4095, 65535) if values.dtype.kind == "f" else (255, 4095, 65535)
-    white = next((white for white in whites if values.max() <= white), whites[-1])
-    return np.rint(values * np.float32(255 / white)).astype(np.uint8)
+        raise _outside(path)
+    levels = USUAL_WHITE_LEVELS if values.dtype.kind == "f" else USUAL_WHITE_LEVELS[1:]
+    return _rounded(values, next((level for level in levels if values.max() <= level), levels[-1]))
+
+
+def _rounded(values: np.ndarray, white_level: float) -> np.ndarray:
+    return np.rint(values * np.float32(255 / white_level)).clip(0, 255).astype(np.uint8)
+
+
+def _outside(path: Path | str) -> CoverslipError:
+    return CoverslipError(f"{path} has values outside 0 to 65,535; save it with 8 or 16 bits")

@@ -100,7 +100,7 @@ def _read_text(path: Path, columns: Collection[str]) -> Table:
     text = _as_seen(UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or "")
     top = text[: csv.field_size_limit()]
     readings = [csv.reader(io.StringIO(top, None), delimiter=each, skipinitialspace=True) for each in SEPARATORS]
-    choice, start = _find_header(path, readings, columns)
+    choice, start = _best_headers(path, readings, columns)[0]
     return _table(path, _text_rows(path, text, SEPARATORS[choice]), start, padded=False)
 
 
@@ -125,8 +125,12 @@ def _read_workbook(path: Path, columns: Collection[str]) -> Table:
         with zipfile.ZipFile(path) as archive:
             _check_bytes(path, sum(member.file_size for member in archive.infolist()))
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            choice, start = _find_header(path, map(rows, book.worksheets), columns)
-            return _table(path, rows(book.worksheets[choice]), start, padded=True)
+            sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            (choice, start), *rivals = _best_headers(path, map(rows, sheets), columns)
+            if others := {other for other, _ in rivals} - {choice}:
+                titles = _some(repr(sheets[each].title) for each in sorted({choice, *others}))
+                raise CoverslipError(f"{path}: the sheets {titles} could each be the table; hide or delete all but one")
+            return _table(path, rows(sheets[choice]), start, padded=True)
     except CoverslipError:
         raise
     except Exception as error:  # openpyxl lets its zip and XML parsers' errors through
@@ -143,8 +147,8 @@ def _check_bytes(path: Path, count: int) -> None:
         raise CoverslipError(f"{path} holds more than the limit of {MAX_BYTES // 2**20} MiB for a table")
 
 
-def _find_header(path: Path, readings: Iterable[Iterable[Row]], columns: Collection[str]) -> tuple[int, int]:
-    """Which reading of a file (a separator or a sheet) has the best header, and in which row, from 0."""
+def _best_headers(path: Path, readings: Iterable[Iterable[Row]], columns: Collection[str]) -> list[tuple[int, int]]:
+    """Each reading of a file (a separator or a sheet) and row, from 0, that has the most of `columns`. Best first."""
 
     def matches(row: Row) -> int:
         return sum(any(fnmatchcase(name, pattern) for pattern in columns) for name in map(column_name, row))
@@ -157,8 +161,8 @@ def _find_header(path: Path, readings: Iterable[Iterable[Row]], columns: Collect
     ]
     if not candidates:
         raise CoverslipError(f"{path} has no header row with any of the columns {', '.join(columns)}")
-    _, start, _, choice = min(candidates)
-    return choice, start
+    most = min(candidates)[0]
+    return [(choice, start) for found, start, _, choice in sorted(candidates) if found == most]
 
 
 def _table(path: Path, rows: Iterator[Row], start: int, padded: bool) -> Table:
@@ -181,14 +185,47 @@ def _table(path: Path, rows: Iterator[Row], start: int, padded: bool) -> Table:
             problems.append(f"row {number} has {len(cells)} cells where the header has {width}")
         elif cells[:width] == header:
             problems.append(f"row {number} repeats the header")
-        elif SUMMARY.fullmatch(first := next(filter(None, cells))):
-            problems.append(f"row {number} ({first!r}) looks like a summary of the others; delete it")
         else:
             body[number] = (*cells[:width], *[""] * (width - len(cells)))
-    if problems:
+    if problems := problems + _summaries(body, named):
         raise CoverslipError(f"{path}: {_some(problems)}")
     frame = pd.DataFrame(list(body.values()), index=pd.Index(list(body), dtype=int), columns=range(width), dtype=str)
-    return Table(path, frame[list(named)].rename(columns=named), {name: header[place] for place, name in named.items()})
+    names = {
+        place: named.get(place) or _stand_in(place, named)
+        for place in frame
+        if place in named or (frame[place] != "").any()
+    }
+    headers = {name: header[place] or name for place, name in names.items()}
+    return Table(path, frame[list(names)].rename(columns=names), headers)
+
+
+def _stand_in(place: int, named: dict[int, str]) -> str:
+    """A name for a column that has none. pandas and R write ids so."""
+    name = f"column_{place + 1}"
+    while name in named.values():
+        name += "_"
+    return name
+
+
+def _summaries(body: dict[int, tuple[str, ...]], named: dict[int, str]) -> list[str]:
+    """Rows that begin with a word such as Total, unless the table shows it to be a class or a group."""
+    firsts = {number: next(filter(None, cells)) for number, cells in body.items()}
+    words = {number: first for number, first in firsts.items() if SUMMARY.fullmatch(first)}
+    counts = Counter(words.values())
+
+    def is_value(number: int, word: str) -> bool:
+        column = named.get(body[number].index(word), "")
+        repeats = (
+            counts[word] > 1 and column not in ("image", *PATIENT_COLUMNS) and not word.casefold().startswith("sub")
+        )
+        labels_an_image = column == "label" and "image" in named.values()
+        return repeats or labels_an_image or f"prob_{word.casefold()}" in named.values()
+
+    return [
+        f"row {number} ({word!r}) looks like a summary of the others; delete it"
+        for number, word in words.items()
+        if not is_value(number, word)
+    ]
 
 
 def perhaps_thousands(texts: pd.Series) -> pd.Series:

@@ -14,7 +14,8 @@ from coverslip.conformal import Moments, distances
 from coverslip.core.arrays import Arrays, record_writer, write_arrays
 from coverslip.core.parallel import thread_map
 from coverslip.core.paths import OUTPUTS, WHITENING
-from coverslip.formats.images import read_image
+from coverslip.formats.images import case_image, read_image
+from coverslip.formats.raster import Reading
 from coverslip.inference.outputs import answering_for
 from coverslip.inference.runner import Runner
 
@@ -31,8 +32,8 @@ class Seen(NamedTuple):
 
 def training_moments(runner: Runner, training: pd.DataFrame) -> Moments:
     """What the training cases look like to the network."""
-    files = training["image"].to_numpy()[np.random.default_rng(0).permutation(len(training))[:MOST_FOR_MOMENTS]]
-    prepared = thread_map(lambda file: (None, runner.prepare(read_image(file))), files, "training cases")
+    cases = list(training.iloc[np.random.default_rng(0).permutation(len(training))[:MOST_FOR_MOMENTS]].itertuples())
+    prepared = thread_map(lambda case: (None, runner.prepare(case_image(case))), cases, "training cases")
     return Moments.of(np.stack([outputs["embedding"] for _, outputs in runner.run(prepared, flips=False)]))
 
 
@@ -48,14 +49,18 @@ def with_distance(outputs: Arrays, whitening: Arrays) -> Arrays:
 
 
 def infer(
-    runner: Runner, cohort: Cohort, whitening: Arrays, folder: Path, picture: Callable[[Path], np.ndarray] = read_image
+    runner: Runner,
+    cohort: Cohort,
+    whitening: Arrays,
+    folder: Path,
+    picture: Callable[[Path, Reading], np.ndarray] = read_image,
 ) -> None:
     """Save the outputs for all but the training cases in `folder`, for `Outputs` to load."""
     cases = cohort.cases[cohort.cases["part"] != "train"].reset_index(drop=True)
     answering = answering_for(cohort.facts)
 
     def prepared(case: Any) -> tuple[Seen, np.ndarray]:
-        rgb = picture(Path(case.image))
+        rgb = picture(Path(case.image), Reading.of(case))
         return Seen(rgb.shape, blur_score(rgb), answering.truth(case, rgb)), runner.prepare(rgb)
 
     blur = []

@@ -27,6 +27,7 @@ class Runner:
         self.device = choose_device(device)
         self.network = network.to(self.device).eval()
         self.settings = network.settings
+        self._rows_for_one: list[int] = []  # of each tapped layer's activity, for one image
         torch.backends.cudnn.allow_tf32 = False
 
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
@@ -68,6 +69,17 @@ class Runner:
 
         Early layers matter: training teaches the last ones to ignore what a new scanner or stain changes.
         """
+        raw, activity = self._tapped(images)
+        if not self._rows_for_one:
+            self._rows_for_one = [len(part) for part in (self._tapped(images[:1])[1] if len(images) > 1 else activity)]
+        parts = []
+        for part, rows in zip(activity, self._rows_for_one, strict=True):
+            # A layer that computes a position bias sees no image, so it has as many rows for a batch as for one.
+            owners = 1 if len(part) == rows else len(images)
+            parts.append(part.reshape(owners, -1, part.shape[1]).mean(1).expand(len(images), -1))
+        return raw, torch.cat(parts, dim=1)
+
+    def _tapped(self, images: Tensor) -> tuple[dict[str, Tensor], list[Tensor]]:
         activity: list[Tensor] = []
 
         def note(layer: nn.Module, _: object, output: Tensor) -> None:
@@ -79,8 +91,7 @@ class Runner:
         tapped = np.unique(np.linspace(0, len(layers) - 1, TAPS).astype(int))
         hooks = [layers[index].register_forward_hook(note) for index in tapped]
         try:
-            raw = self.network(images)
+            return self.network(images), activity
         finally:
             for hook in hooks:
                 hook.remove()
-        return raw, torch.cat([part.reshape(len(images), -1, part.shape[1]).mean(1) for part in activity], dim=1)

@@ -1,5 +1,6 @@
 """A plain image, which the network sees whole."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -7,18 +8,34 @@ import cv2
 import numpy as np
 
 from coverslip.core.errors import CoverslipError
+from coverslip.formats.decoding import decode
 from coverslip.formats.files import is_whole_slide
-from coverslip.formats.images import read_image, write_image
+from coverslip.formats.images import needed_white_level, to_rgb, usual_white_level, write_image
+from coverslip.formats.raster import AS_STATED, Reading, WhiteLevel
 
 
+@dataclass(frozen=True)
 class ImageInput:
+    white_level: WhiteLevel  # of the model's cohort
     suffix = ".png"  # of the probe
 
-    def picture(self, file: Path) -> np.ndarray:
+    def picture(self, file: Path, reading: Reading = AS_STATED) -> np.ndarray:
         """What the network looks at, as RGB."""
         if is_whole_slide(file):
             raise CoverslipError(f"{file} is a whole slide, and this model was trained on patches or plain images")
-        return read_image(file)
+        raster = decode(file, reading.frame)
+        if not reading.white_level:
+            self._require_known_scale(file, needed_white_level(raster))
+        return to_rgb(raster, reading.white_level or self.white_level, file)
+
+    def _require_known_scale(self, file: Path, needed: float | None) -> None:
+        level = self.white_level
+        if needed and level != "each" and not (level and usual_white_level(level) == needed):
+            own = f"is {level:g}" if level else "cohort had none"
+            raise CoverslipError(
+                f"{file} has more than 8 bits, and its values fit a white level of {needed:g}, "
+                f"but this model's {own}; give the value of white with --white-level"
+            )
 
     def draw_probe(self, file: Path) -> None:
         write_image(file, blotches(211, 157))

@@ -9,9 +9,11 @@ import tifffile
 
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
-from coverslip.formats.files import is_slide
+from coverslip.formats.files import flat_tiff_side, is_slide
+from coverslip.formats.raster import AS_STATED, Reading
 from coverslip.inputs.image import ImageInput, blotches
 from coverslip.slides.mosaic import draw_mosaic
+from coverslip.slides.resolution import with_resolution
 from coverslip.slides.tiles import choose_tiles
 
 
@@ -20,10 +22,11 @@ class MosaicInput(ImageInput):
     tiles: TileSettings
     suffix = ".tiff"
 
-    def picture(self, file: Path) -> np.ndarray:
-        if file.is_file() and not is_slide(file):
+    def picture(self, file: Path, reading: Reading = AS_STATED) -> np.ndarray:
+        if file.is_file() and not (is_slide(file) or flat_tiff_side(file)):
             raise CoverslipError(f"{file} is not a slide that OpenSlide opens, and this model was trained on slides")
-        return draw_mosaic(file, choose_tiles(file, self.tiles), self.tiles)
+        tiles = with_resolution(self.tiles, reading.microns_per_pixel)
+        return draw_mosaic(file, choose_tiles(file, tiles), tiles)
 
     def draw_probe(self, file: Path) -> None:
         """A row of tiles with less and less tissue, so that their order cannot rest on rounding."""
@@ -37,4 +40,4 @@ class MosaicInput(ImageInput):
         tifffile.imwrite(file, pixels, tile=(256, 256), compression="jpeg", metadata=None, **resolution)
 
     def for_probe(self) -> Self:
-        return replace(self, tiles=self.tiles.model_copy(update={"drop_short": False}))
+        return replace(self, tiles=self.tiles.model_copy(update={"drop_short": False, "usual_microns_per_pixel": None}))

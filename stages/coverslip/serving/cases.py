@@ -1,12 +1,14 @@
 """One row of answers for each new file."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coverslip.cohort.blur import blur_groups
 from coverslip.cohort.sharpness import blur_score
+from coverslip.conformal import Answers
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
@@ -14,42 +16,61 @@ from coverslip.formats.images import write_image
 from coverslip.inference.cohort import with_distance
 from coverslip.inference.outputs import answering_for
 from coverslip.inference.runner import Runner
-from coverslip.inputs import input_for
 from coverslip.serving.files import unique_stems
 from coverslip.serving.folder import Model
 from coverslip.serving.request import Request
 
+MOST_PIXELS_HELD = 4_000_000  # a larger image is read again for its overlay, so that no batch of them is held
+
 Row = dict[str, Any]
 
 
+class Waiting(NamedTuple):
+    """What is kept of a file while its batch runs."""
+
+    file: Path
+    shape: tuple[int, ...]
+    blur: float
+    rgb: np.ndarray | None
+
+
 def answer_files(
-    model: Model, runner: Runner, request: Request, files: list[Path], microns: float | None, out: Path | None
+    model: Model,
+    runner: Runner,
+    request: Request,
+    files: list[Path],
+    picture: Callable[[Path], np.ndarray],
+    out: Path | None,
 ) -> list[Row]:
     """In the order of `files`. A bad file's row holds its error. Pictures are written to `out` on the way."""
-    source = input_for(model.facts, microns)
+    answering = answering_for(model.facts)
     stems = unique_stems(files)
     rows: dict[Path, Row] = {}
 
-    def read(file: Path) -> tuple[tuple[Path, np.ndarray], np.ndarray] | None:
+    def read(file: Path) -> tuple[Waiting, np.ndarray] | None:
         try:
-            rgb = source.picture(file)
+            rgb = picture(file)
         except CoverslipError as error:
             rows[file] = {"review": "there is no answer", "error": str(error)}
             return None
-        return (file, rgb), runner.prepare(rgb)
+        held = rgb if answering.has_pictures and rgb[..., 0].size <= MOST_PIXELS_HELD else None
+        return Waiting(file, rgb.shape, blur_score(rgb), held), runner.prepare(rgb)
 
-    for (file, rgb), outputs in runner.run(filter(None, thread_map(read, files, "predicting"))):
-        rows[file], pictures = _answer(model, request, rgb, outputs)
-        for name, picture in pictures.items() if out else ():
-            rows[file][name] = f"{name}s/{stems[file]}.png"
-            write_image(out / rows[file][name], picture)
+    for case, outputs in runner.run(filter(None, thread_map(read, files, "predicting"))):
+        outputs = with_distance(answering.completed(outputs, case.shape), model.whitening)
+        row, answers = _answer(model, request, case.blur, outputs)
+        if out and answering.has_pictures:
+            rgb = picture(case.file) if case.rgb is None else case.rgb
+            for name, drawn in answering.pictures(rgb, outputs, answers).items():
+                row[name] = f"{name}s/{stems[case.file]}.png"
+                write_image(out / row[name], drawn)
+        rows[case.file] = row
     return [{"image": str(file)} | rows[file] for file in files]
 
 
-def _answer(model: Model, request: Request, rgb: np.ndarray, outputs: Arrays) -> tuple[Row, Arrays]:
+def _answer(model: Model, request: Request, blur: float, outputs: Arrays) -> tuple[Row, Answers]:
     answering, guarantees = answering_for(model.facts), request.guarantees
-    outputs = with_distance(answering.completed(outputs, rgb.shape), model.whitening)
-    groups = request.groups | {"blur": blur_groups(blur_score(rgb), model.facts.blur_cuts).item()}
+    groups = request.groups | {"blur": blur_groups(blur, model.facts.blur_cuts).item()}
     batch = {name: values[None] for name, values in outputs.items()}
     rows = answering.rows(batch, groups={name: [value] for name, value in groups.items()})
     answers = guarantees.answers(request.method, rows)
@@ -59,4 +80,4 @@ def _answer(model: Model, request: Request, rgb: np.ndarray, outputs: Arrays) ->
         columns |= answering.guarantee_columns(rows, guarantees.answers(request.rule_out, rows))
     columns |= {"distance": batch["distance"], "unfamiliar": unfamiliar}
     columns["review"] = answering.review(rows, answers, unfamiliar)
-    return {name: values[0].item() for name, values in columns.items()}, answering.pictures(rgb, outputs, answers)
+    return {name: values[0].item() for name, values in columns.items()}, answers

@@ -6,16 +6,22 @@ from itertools import count
 from pathlib import Path
 
 from coverslip.core.errors import CoverslipError
-from coverslip.formats.files import find_images
+from coverslip.formats.files import find_files, is_image, slide_files, without_parts
 from coverslip.formats.names import require_one_spelling
 from coverslip.formats.tables import PATIENT_COLUMNS, read_table
 
 
-def files_in(inputs: list[Path]) -> list[Path]:
-    files = [file for given in inputs for file in (find_images(given) if given.is_dir() else [given])]
+def files_in(inputs: list[Path]) -> tuple[list[Path], list[Path]]:
+    """The cases, a slide of several files counting once, and the folders' files that are of no kind that is read."""
+    every = dict.fromkeys(file for given in inputs for file in (find_files(given) if given.is_dir() else [given]))
+    named = set(inputs)
+    files = without_parts(file for file in every if file in named or is_image(file))
     if not files:
-        raise CoverslipError(f"there is no image or slide in {', '.join(map(str, inputs))}")
-    return list(dict.fromkeys(files))
+        kinds = ", ".join(sorted({file.suffix or file.name for file in every}))
+        others = f"; its files are of kinds that Coverslip does not read ({kinds})" if every else ""
+        raise CoverslipError(f"there is no image or slide in {', '.join(map(str, inputs))}{others}")
+    used = {part for file in files for part in slide_files(file)}
+    return files, [file for file in every if file not in used]
 
 
 def patients_of(files: list[Path], table: Path | None) -> list[str]:
@@ -27,7 +33,8 @@ def patients_of(files: list[Path], table: Path | None) -> list[str]:
     listed.require("image", column)
     require_one_spelling(listed.cells[column], f"patients in {table}")
     images = [(table.parent / image.replace("\\", "/")).resolve() for image in listed.cells["image"]]
-    patients = dict(zip(images, listed.cells[column], strict=True))
+    named = zip(images, listed.cells[column], strict=True)
+    patients = {part: patient for image, patient in named for part in slide_files(image)}
     if unknown := [file for file in files if not patients.get(file.resolve())]:
         raise CoverslipError(f"{table} names no patient for {unknown[0]}; its paths count from its own folder")
     return [patients[file.resolve()] for file in files]

@@ -9,14 +9,18 @@ Json = dict[str, Any]
 
 
 def from_format_1(description: Json, calibration: Json) -> tuple[Json, Json]:
-    """Format 1 named the study where format 2 names the task, and had no probe, filter or rule_out."""
+    """Format 1 named the study where format 2 names the task, and had no probe, filter or rule_out.
+
+    Its models were calibrated on tiles chosen by hue, and on deep images that were each scaled by itself.
+    """
     facts, network = description["facts"], description["network"]
     implied = IMPLIED_BY_NAME[facts["task"]]
     limits = implied.get("ingest", {}).get("range")
     target = {"classes": facts.get("classes", []), "range": limits}
+    reading = {"white_level": "each", "tiles": facts.get("tiles") and facts["tiles"] | {"tissue": "hue"}}
     migrated = {
         "title": implied["title"],
-        "facts": facts | {"task": implied["task"], "range": limits},
+        "facts": facts | reading | {"task": implied["task"], "range": limits},
         "network": network | {"task": implied["task"], "target": target},
         "seen": None,
     }

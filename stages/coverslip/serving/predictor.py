@@ -1,8 +1,9 @@
 """Answers for new cases from their raw files, for `coverslip predict` and `coverslip.load` alike."""
 
+import math
 from collections.abc import Collection, Iterable
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from coverslip.cohort.units import caveat
 from coverslip.conformal.familiarity import LEVEL
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write, require_vacant, write_bytes, write_json
+from coverslip.formats.raster import Reading
 from coverslip.formats.tables import csv_text
 from coverslip.serving.files import files_in, patients_of, require_outside
 from coverslip.serving.folder import Model
@@ -48,6 +50,9 @@ class Predictor:
         positive: Collection[str] = (),
         patients: AnyPath | None = None,
         slide_microns_per_pixel: float | None = None,
+        microns_per_pixel: float | None = None,
+        white_level: float | None = None,
+        frame: int | None = None,
     ) -> pd.DataFrame:
         """A row for each image or slide, as in predictions.csv. `attrs["summary"]` holds what summary.json does.
 
@@ -61,21 +66,29 @@ class Predictor:
             positive: chooses the model's rule_out method for these classes.
             patients: a table of `image` and `patient`, so that the batch's test counts each patient once.
             slide_microns_per_pixel: for slides that state no resolution.
+            microns_per_pixel: the slides' resolution, whatever they state.
+            white_level: the value of white in images of more than 8 bits; by default the model's.
+            frame: the frame to take from each DICOM clip, from 1.
         """
         inputs = [Path(files)] if isinstance(files, str | PathLike) else list(map(Path, files))
         if out:
             require_vacant(Path(out))
             require_outside(Path(out), [self.folder, *inputs])
-        found = files_in(inputs)
+        found, skipped = files_in(inputs)
         owners = patients_of(found, Path(patients) if patients else None)
         request = Request.of(self.model, method, alpha, site, group, positive)
+        if white_level is not None and not 0 < white_level < math.inf:
+            raise CoverslipError("the white level must be a number above 0")
+        reading = Reading(white_level, str(frame or ""), "" if microns_per_pixel is None else str(microns_per_pixel))
 
+        from coverslip.inputs import input_for
         from coverslip.serving.cases import answer_files  # torch takes seconds, so mistakes come first
 
+        picture = partial(input_for(self.model.facts, slide_microns_per_pixel).picture, reading=reading)
         with atomic_write(Path(out).resolve()) if out else nullcontext() as draft:
-            rows = answer_files(self.model, self.runner, request, found, slide_microns_per_pixel, draft)
+            rows = answer_files(self.model, self.runner, request, found, picture, draft)
             table = self._table(rows)
-            table.attrs["summary"] = self._summary(pd.DataFrame(rows), pd.Series(owners), request)
+            table.attrs["summary"] = self._summary(pd.DataFrame(rows), pd.Series(owners), request, len(skipped))
             if draft:
                 _save(table, draft)
         return table
@@ -109,7 +122,7 @@ class Predictor:
         table = table.reindex(columns=[*first_columns, *LAST_COLUMNS])
         return table.assign(error=table["error"].fillna("").astype(str))
 
-    def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request) -> dict[str, Any]:
+    def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request, skipped: int) -> dict[str, Any]:
         facts, reference = self.model.facts, self.model.guarantees.reference
         answered = rows.reindex(columns=["distance", "unfamiliar"]).dropna()
         p_value = reference.shift_p_value(answered["distance"].to_numpy(), patients[answered.index])
@@ -119,6 +132,7 @@ class Predictor:
             "alpha": request.alpha,
             "answered": len(answered),
             "failed": len(rows) - len(answered),
+            "skipped": skipped,
             "to_review": int((rows["review"] != "").sum()),
             "unfamiliar": int(answered["unfamiliar"].sum()),
             "unfamiliar_level": reference.level,

@@ -30,8 +30,9 @@ def slide_overview(path: Path, corners: Sequence[Corner], settings: TileSettings
     """The whole slide as RGB, `side` px along its longer edge, with the tiles outlined."""
     with open_slide(path) as slide:
         overview, tile_side = slide.thumbnail(side), slide.tile_side(settings)
-        scale = max(slide.width, slide.height) / side
-    for x, y in corners:
+        x0, y0, x1, y1 = slide.bounds
+    scale = max(x1 - x0, y1 - y0) / side
+    for x, y in np.reshape(corners, (-1, 2)) - (x0, y0):
         left, top, right, bottom = (round(edge / scale) for edge in (x, y, x + tile_side, y + tile_side))
         cv2.rectangle(overview, (left, top), (right, bottom), OUTLINE, thickness=max(1, side // 384))
     return overview

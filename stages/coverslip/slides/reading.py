@@ -1,6 +1,6 @@
-"""Any part of any slide that OpenSlide opens, at any scale, in bounded memory."""
+"""Any part of any slide that OpenSlide opens, or of a flat TIFF, at any scale, in bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import product
@@ -8,16 +8,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
+from openslide import AbstractSlide, OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
 from PIL import Image
-from tifffile import TiffFile
+from tifffile import TiffFile, TiffPage
 
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
-from coverslip.slides.tiff import SHRINKS, JpegLevel, checked_pages, jpeg_levels
+from coverslip.formats.files import flat_tiff_side, is_slide
+from coverslip.slides.flat import flat_properties, flat_slide
+from coverslip.slides.resolution import microns_of, stated_microns
+from coverslip.slides.tiff import SHRINKS, checked_pages, jpeg_levels
 
 MAX_PIXELS = 50 * 10**9  # a whole glass slide at 0.25 um/px has 30 billion
-PLAUSIBLE_MICRONS = (0.05, 10)  # image editors write 72 to 1,200 dpi, which is 353 to 21 um/px
 LEVEL_SLACK = 1.1  # a level slightly too coarse is enlarged, as the next one costs 4 to 16 times as much
 BLOCK_PX = 2048  # side of the largest piece of a level that is held at once
 GRID_VENDORS = {"generic-tiff", "aperio"}  # a level is one TIFF page, whose tiles do not overlap
@@ -27,24 +29,32 @@ TIFF_VENDORS = GRID_VENDORS | {"leica", "philips", "trestle", "ventana"}
 class Slide:
     """An open slide. Positions and lengths are in pixels of level 0."""
 
-    def __init__(self, path: Path, source: OpenSlide, direct: dict[tuple[int, int], JpegLevel]) -> None:
-        self.path, self._source, self._direct = path, source, direct
+    def __init__(
+        self, path: Path, source: AbstractSlide, properties: Mapping[str, str], pages: Sequence[TiffPage] = ()
+    ) -> None:
+        self.path, self._source, self._properties = path, source, properties
+        self._direct = jpeg_levels(pages) if properties.get("openslide.vendor") in GRID_VENDORS else {}
         self._levels = list(zip(source.level_downsamples, source.level_dimensions, strict=True))
+        self.bits = max((page.bitspersample for page in pages), default=8)
         self.width, self.height = source.dimensions
+
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """The left, top, right and bottom of what was scanned. MIRAX and Leica place that on the whole glass."""
+        whole = {"x": 0, "y": 0, "width": self.width, "height": self.height}
+        x, y, width, height = (int(self._properties.get(f"openslide.bounds-{key}", whole[key])) for key in whole)
+        return x, y, x + width, y + height
 
     def tile_side(self, settings: TileSettings) -> int:
         """The length on the slide that one tile of the mosaic covers."""
-        microns = self._stated_microns() or settings.slide_microns_per_pixel
-        if microns is None:
-            raise CoverslipError(
-                f"{self.path} states no usable resolution. Set slide_microns_per_pixel to the scanner's, "
-                "usually about 0.5 at 20x and 0.25 at 40x."
-            )
+        microns = microns_of(self.path, self._properties, settings)
         return max(1, round(settings.tile_px * settings.microns_per_pixel / microns))
 
     def thumbnail(self, side: int) -> np.ndarray:
-        scale = max(self.width, self.height) / side
-        return self.read(0, 0, max(1, round(self.width / scale)), max(1, round(self.height / scale)), scale)
+        left, top, right, bottom = self.bounds
+        scale = max(right - left, bottom - top) / side
+        columns, rows = (max(1, round(length / scale)) for length in (right - left, bottom - top))
+        return self.read(left, top, columns, rows, scale)
 
     def read(self, x: int, y: int, columns: int, rows: int, scale: float) -> np.ndarray:
         """RGB (rows, columns, 3) from the corner (x, y), with one pixel for every `scale` of the slide's."""
@@ -75,16 +85,6 @@ class Slide:
         on_white.paste(region, mask=region)
         return np.asarray(on_white)
 
-    def _stated_microns(self) -> float | None:
-        across, down = (float(self._source.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
-        if not PLAUSIBLE_MICRONS[0] <= across <= PLAUSIBLE_MICRONS[1]:
-            return None
-        if down and abs(down / across - 1) > 0.05:
-            raise CoverslipError(
-                f"{self.path} states pixels of {across:.3g} by {down:.3g} microns. Export it with square pixels."
-            )
-        return across
-
 
 @contextmanager
 def open_slide(path: Path) -> Iterator[Slide]:
@@ -101,6 +101,10 @@ def open_slide(path: Path) -> Iterator[Slide]:
             f"{path} is cut short, or is not a slide that OpenSlide opens. Copy it again, or save it as a tiled TIFF."
         ) from None
     except (OpenSlideError, ValueError) as error:  # the TIFF checks and the JPEG decoder raise ValueError
+        if "unsupported" in str(error).lower():
+            raise CoverslipError(
+                f"{path} is in an encoding that OpenSlide does not read ({error}). Export it with JPEG tiles."
+            ) from None
         raise CoverslipError(f"{path} is damaged or cut short ({error}). Copy or export it again.") from None
 
 
@@ -110,18 +114,29 @@ def slide_thumbnail(path: Path, side: int = 256) -> np.ndarray:
         return slide.thumbnail(side)
 
 
+def slide_microns(path: Path) -> float | None:
+    """The resolution that it states, with no pixel read. None too where opening it will say what is wrong."""
+    try:
+        if not is_slide(path) and flat_tiff_side(path):
+            return stated_microns(path, flat_properties(path))
+        with OpenSlide(path) as source:
+            return stated_microns(path, source.properties)
+    except (OpenSlideError, CoverslipError):
+        return None
+
+
 def _checked_slide(path: Path, files: ExitStack) -> Slide:
+    if not is_slide(path) and flat_tiff_side(path):
+        return Slide(path, flat_slide(path), flat_properties(path))
     source = files.enter_context(OpenSlide(path))
     width, height = source.dimensions
     if width * height > MAX_PIXELS:
         raise CoverslipError(
             f"{path} has {width:,} x {height:,} pixels, above the limit of {MAX_PIXELS:,}. Crop it to the tissue."
         )
-    vendor = source.properties["openslide.vendor"]
-    if vendor not in TIFF_VENDORS:
-        return Slide(path, source, {})
-    pages = checked_pages(files.enter_context(TiffFile(path)))
-    return Slide(path, source, jpeg_levels(pages) if vendor in GRID_VENDORS else {})
+    properties = source.properties
+    is_tiff = properties["openslide.vendor"] in TIFF_VENDORS
+    return Slide(path, source, properties, checked_pages(files.enter_context(TiffFile(path))) if is_tiff else ())
 
 
 def _resized(pixels: np.ndarray, rows: int, columns: int) -> np.ndarray:

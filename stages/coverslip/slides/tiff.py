@@ -1,5 +1,6 @@
 """Slides stored as TIFF: whether the file is whole, and its JPEG tiles decoded without OpenSlide's compositing."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import product
 from math import prod
@@ -67,7 +68,7 @@ def _check(page: TiffPage) -> None:
         raise ValueError("it ends before its last tile")
 
 
-def jpeg_levels(pages: list[TiffPage]) -> dict[tuple[int, int], JpegLevel]:
+def jpeg_levels(pages: Sequence[TiffPage]) -> dict[tuple[int, int], JpegLevel]:
     """By width and height, the first page made of colour JPEG tiles with none missing."""
     return {(page.imagewidth, page.imagelength): JpegLevel(page) for page in reversed(pages) if _is_plain_jpeg(page)}
 

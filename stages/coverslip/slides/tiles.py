@@ -12,11 +12,12 @@ import numpy as np
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.slides.reading import Slide, open_slide
-from coverslip.slides.tissue import darker_than, stained
+from coverslip.slides.tissue import darker_than, stained, textured
 
 SURVEY_PX = 16  # a tile is judged at this side, so that a small level serves
 LEAST_SHARE = 0.02  # of a tile; less is dust
 STRIP_PIXELS = 2**24  # judged at once
+SOUGHT = {"texture": "its texture", "hue": "the colour of H&E"}
 
 Corner = tuple[int, int]
 
@@ -41,8 +42,10 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
     wanted = settings.per_side**2
     with open_slide(path) as slide:
         corners = _best(slide, _survey(slide, settings), wanted)
+    if not corners and slide.bits > 8:
+        raise CoverslipError(f"{path} has {slide.bits} bits a colour, of which OpenSlide reads 8. Export it with 8.")
     if not corners:
-        sought = "the colour of H&E" if settings.grey_below is None else f"a grey below {settings.grey_below}"
+        sought = f"a grey below {settings.grey_below}" if settings.grey_below else SOUGHT[settings.tissue]
         raise TooLittleTissue(f"{path} shows no tissue: nothing has {sought}. Check the scan, or leave it out.")
     if settings.drop_short and len(corners) < wanted:
         raise TooLittleTissue(
@@ -52,9 +55,10 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
 
 
 def _survey(slide: Slide, settings: TileSettings) -> Survey:
-    box, side = (0, 0, slide.width, slide.height), slide.tile_side(settings)
+    side, by_hue = slide.tile_side(settings), settings.tissue == "hue"
+    box = (0, 0, slide.width, slide.height) if by_hue else slide.bounds  # hue keeps the grid of format 1
     if settings.grey_below is None:
-        return Survey(box, side, SURVEY_PX, stained, LEAST_SHARE)
+        return Survey(box, side, SURVEY_PX, stained if by_hue else textured, LEAST_SHARE)
     # The published rule finds mostly nuclei, which a small level averages away.
     survey = Survey(box, side, settings.tile_px, partial(darker_than, settings.grey_below), least_share=0)
     return replace(survey, box=_tissue_box(slide, survey))
@@ -77,7 +81,7 @@ def _tissue_box(slide: Slide, survey: Survey) -> tuple[int, int, int, int]:
     for top, weights in _strips(slide, survey):
         x, y, width, height = (round(length * scale) for length in cv2.boundingRect(weights))
         if weights.any():
-            boxes.append((x, top + y, x + width, top + y + height))
+            boxes.append((survey.box[0] + x, top + y, survey.box[0] + x + width, top + y + height))
     lefts, tops, rights, bottoms = zip(*boxes or [(0, 0, 0, 0)], strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
 

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from coverslip.config.training import ImageSettings
 from coverslip.core.arrays import Arrays, record_writer
 from coverslip.core.parallel import CORES, thread_map
-from coverslip.formats.images import read_image
+from coverslip.formats.images import case_image
 from coverslip.networks.preparation import prepare_image
 from coverslip.tasks.base.learning import Learning
 from coverslip.training.augmentation import augmentation
@@ -43,7 +43,7 @@ def store_prepared(cases: pd.DataFrame, task: type[Learning], settings: ImageSet
     """Decode every case once into a file of (image, target) records, so that no cohort need fit in memory."""
 
     def prepared(case: Any) -> Arrays:
-        rgb = read_image(case.image)
+        rgb = case_image(case)
         return {"image": prepare_image(rgb, settings), "target": task.prepared_truth(case, rgb, settings)}
 
     with record_writer(file, len(cases)) as write:

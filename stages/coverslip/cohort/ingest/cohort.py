@@ -9,25 +9,26 @@ import numpy as np
 import pandas as pd
 
 from coverslip.cohort.cases import Cohort, Facts
-from coverslip.cohort.ingest.contents import read_contents
+from coverslip.cohort.ingest.contents import image_contents, slide_contents
 from coverslip.cohort.ingest.duplicates import duplicate_groups, merge_groups
 from coverslip.cohort.ingest.entries import Case, Entry, Listing, within
 from coverslip.cohort.ingest.folders import subfolders
 from coverslip.cohort.ingest.matching import match
 from coverslip.cohort.ingest.patients import identify, shared_id_notes, unit_in_words
 from coverslip.cohort.ingest.survey import find_layout, part_folders, recognise, split_by_folders
+from coverslip.cohort.ingest.white_level import choose_white_level
 from coverslip.cohort.problems import LeftOut, by_cause
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
-from coverslip.formats.files import find_images
+from coverslip.formats.files import LARGEST_PATCH_PX, find_images, flat_tiff_side, is_slide
 from coverslip.formats.names import require_one_spelling
 from coverslip.tasks import part_class
 from coverslip.tasks.base.labels import Labels
 
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "patient_id", "site", "source", "split", "unit"),
-    *("sha256", "pixels_sha256"),
+    *("sha256", "pixels_sha256", "white_level", "lesion_values"),
     *("part", "blur", "blur_group", "repeats", "corners", "slide_file"),  # later stages add these
 }
 
@@ -52,6 +53,8 @@ def ingest(folder: Path, task: str, settings: IngestSettings, slides: bool = Fal
     if stated := next((listing.classes for listing in survey.listings.values()), None):
         labels = type(labels)(settings.model_copy(update={"classes": settings.classes or stated}))
     cases = _read_cases(survey.entries, labels, slides)
+    white_level = choose_white_level(cases, settings.white_level)
+    cases = [case for case in cases if not case.entry.problems]
     left_out = _left_out(folder, survey, settings.leave_out_bad)
 
     by_patient = settings.unit != "image"
@@ -66,10 +69,12 @@ def ingest(folder: Path, task: str, settings: IngestSettings, slides: bool = Fal
         slides=cases[0].contents.slide,
         duplicates={"groups": len(copies), "images": sum(copies)},
         left_out=left_out,
-        notes=survey.notes,
+        notes=survey.notes + labels.notes(cases),
+        white_level=white_level,
         **label_facts,
     )
-    return Cohort(_table(cases, truth, by_patient), facts)
+    table = _table(cases, truth, by_patient)
+    return Cohort(table.assign(white_level=str(white_level)) if white_level else table, facts)
 
 
 def _sources(folder: Path, labels: Labels) -> dict[str, Path]:
@@ -99,7 +104,7 @@ def _survey(folder: Path, sources: dict[str, Path], labels: Labels) -> Survey:
             survey.faults.append(str(error))
             continue
         survey.entries += match(listing, place, source)
-        identify(listing, place, labels.settings)
+        survey.notes += identify(listing, place, labels.settings)
         if parts := split_by_folders(listing):
             survey.notes.append(
                 f"The folders for {', '.join(parts)} in {source or 'the cohort'} are taken as your split."
@@ -118,16 +123,28 @@ def _read_cases(entries: list[Entry], labels: Labels, slides: bool) -> list[Case
     for entry in entries:
         if entry.origin or entry.label:  # a file that nothing lists has no label to check
             entry.problems += labels.problems(entry)
-    read = thread_map(partial(_read, slides=slides), entries, "Reading cases")
+    slide_files = _slides_among([entry.image for entry in entries if entry.found]) if slides else set()
+    read = thread_map(partial(_read, slides=slide_files, settings=labels.settings), entries, "Reading cases")
     cases = [case for case in read if case and not case.entry.problems]
     _check_one_kind(cases)
     _group_duplicates(cases)
     return [case for case in cases if not case.entry.problems]
 
 
-def _read(entry: Entry, slides: bool) -> Case | None:
+def _slides_among(files: list[Path]) -> set[Path]:
+    """A flat TIFF too large for a patch is a slide, and then so are the cohort's smaller ones."""
+    slides = set(filter(is_slide, files))
+    flat = {file: side for file in files if file not in slides and (side := flat_tiff_side(file))}
+    return slides | set(flat) if max(flat.values(), default=0) > LARGEST_PATCH_PX else slides
+
+
+def _read(entry: Entry, slides: set[Path], settings: IngestSettings) -> Case | None:
+    if not entry.found:
+        return None
     try:
-        return Case(entry, read_contents(entry.image, entry.masks, slides)) if entry.found else None
+        if entry.image in slides:
+            return Case(entry, slide_contents(entry.image))
+        return Case(entry, image_contents(entry.image, entry.masks, settings, entry.extra.get("frame", "")))
     except CoverslipError as error:
         entry.problems.append(str(error))
         return None

@@ -42,7 +42,7 @@ def masked_table(folder: Path, settings: IngestSettings) -> Listing | None:
 
 def _cases_table(folder: Path, truth_column: str, settings: IngestSettings) -> Listing | None:
     """The truth is left among each entry's extra columns."""
-    if not (path := child(folder, "cases.csv", "cases.xlsx")):
+    if not (path := Path(settings.table) if settings.table else child(folder, "cases.csv", "cases.xlsx")):
         return None
     chosen = [column_name(settings.patient_column)] if settings.patient_column else []
     table = read_table(path, ["image", truth_column, "site", "split", *PATIENT_COLUMNS])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from coverslip.cohort.ingest.entries import Entry, Listing, within
 from coverslip.cohort.ingest.folders import loose
-from coverslip.formats.files import find_images
+from coverslip.formats.files import find_files, is_image, slide_files, unknown_kind, without_parts
 
 UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff]")  # control characters, and bytes that are not UTF-8
 
@@ -19,13 +19,16 @@ class Files:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.paths = find_images(folder)
+        every = find_files(folder)
+        self.paths = list(filter(is_image, every))
+        self._unknown = {
+            name: path for path in sorted(set(every) - set(self.paths)) for name in _names(path.relative_to(folder))
+        }
         self._root = _absolute(folder)
         self._by_name = defaultdict(list)
         for path in self.paths:
-            name = path.relative_to(folder)
-            self._by_name[loose(name)].append(path)
-            self._by_name[loose(name.with_suffix(""))].append(path)
+            for name in _names(path.relative_to(folder)):
+                self._by_name[name].append(path)
         self._is_link = cache(Path.is_symlink)
 
     def name(self, path: Path) -> str:
@@ -39,6 +42,8 @@ class Files:
         if Path(name).is_absolute():
             return path, "lies outside the cohort's folder, where DVC would not see it change; move it inside"
         alike = self._by_name.get(loose(name), [])
+        if not alike and (unknown := self._unknown.get(loose(name))):
+            return path, unknown_kind(unknown)
         if len(alike) > 1:
             alike = [found for found in alike if _composed(self.name(found)) == _composed(name)] or alike
         if len(alike) != 1:
@@ -69,13 +74,14 @@ def match(listing: Listing, folder: Path, source: str) -> list[Entry]:
             entries.append(entry)
 
     unlisted = there.difference(*([entry.image, *entry.masks] for entry in entries))
+    if unlisted:
+        unlisted.difference_update(*(slide_files(entry.image) for entry in entries if entry.found))
     searched = tuple(loose(place) + "/" for place in listing.image_folders or [])
     problem = (
         "no row lists it" if any(entry.origin for entry in entries) else "it is not part of any image and mask pair"
     )
-    entries += [
-        Entry(path, problems=[problem]) for path in unlisted if not searched or loose(path).startswith(searched)
-    ]
+    strays = without_parts(sorted(path for path in unlisted if not searched or loose(path).startswith(searched)))
+    entries += [Entry(path, problems=[problem]) for path in strays]
     for entry in entries:
         entry.source = source
         entry.name = within(source, files.name(entry.image))
@@ -105,6 +111,10 @@ def _merge(first: Entry, again: Entry) -> None:
     first.found = first.found and again.found
     for column, text in again.extra.items():
         first.extra[column] = "|".join(dict.fromkeys(filter(None, [*first.extra[column].split("|"), text])))
+
+
+def _names(path: Path) -> set[str]:
+    return {loose(path), loose(path.with_suffix(""))}
 
 
 def _absolute(path: Path) -> Path:

@@ -7,18 +7,35 @@ from pathlib import Path
 from coverslip.cohort.ingest.entries import Entry, Listing
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.formats.dicom import patient_id
 from coverslip.formats.names import require_one_spelling
 
 NO_IDS = "the image with its near-duplicates"
 
 
-def identify(listing: Listing, folder: Path, settings: IngestSettings) -> None:
-    """Give the entries their patients from the pattern, where the layout has none, or else insist on a choice."""
+def identify(listing: Listing, folder: Path, settings: IngestSettings) -> list[str]:
+    """Where the layout has no patients, take them from the pattern or from DICOM, or insist on a choice. Gives notes."""
     if not listing.unit and settings.patient_pattern:
         _apply_pattern(listing, folder, re.compile(settings.patient_pattern))
+    from_headers = not listing.unit and _apply_headers(listing, required=settings.unit == "patient")
     if not (listing.unit or listing.public or settings.unit in ("case", "image")):
         raise CoverslipError(_no_patients(listing, folder))
     require_one_spelling((entry.patient for entry in listing.entries if entry.patient), f"patients in {folder}")
+    return [f"The patients in {folder.name} are taken from DICOM's PatientID."] if from_headers else []
+
+
+def _apply_headers(listing: Listing, required: bool) -> bool:
+    """Whether DICOM's PatientID tells the patients apart. Anonymisers often give every file the same."""
+    entries = [entry for entry in listing.entries if entry.found]
+    patients = [patient_id(entry.image) for entry in entries]
+    if len(set(patients) - {""}) < 2 or not (required or all(patients)):
+        return False
+    listing.unit = "patient"
+    for entry, patient in zip(entries, patients, strict=True):
+        entry.patient = patient
+        if not patient:
+            entry.problems.append("it has no DICOM PatientID, as the other images do")
+    return True
 
 
 def _apply_pattern(listing: Listing, folder: Path, pattern: re.Pattern[str]) -> None:

@@ -1,6 +1,8 @@
 """Public datasets, as their publishers laid them out."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from coverslip.cohort.ingest.entries import Entry, Listing
@@ -20,6 +22,7 @@ from coverslip.core.errors import CoverslipError
 from coverslip.formats.names import column_name
 
 BREAST_MARK = re.compile(r"_(tumor|other\d*)$")
+BREAST_IMAGES = "*images_and_masks*"  # the archive's folder, and the one within it
 
 
 def panda(folder: Path, settings: IngestSettings) -> Listing | None:
@@ -34,10 +37,12 @@ def panda(folder: Path, settings: IngestSettings) -> Listing | None:
 
 
 def breastpathq(folder: Path, settings: IngestSettings) -> Listing | None:
-    datasets = child(folder, "datasets") or folder
+    archive = _inner(folder, "breastpathq")
+    datasets = _inner(archive, "datasets")
     if not (train_labels := child(datasets, "train_labels.csv")):
         return None
-    val_labels, ids = (child(datasets, name) or child(folder, name) for name in ("val_labels.csv", "patient_ids.csv"))
+    places = (datasets, archive, folder, _inner(folder, "breastpathq?test"))
+    val_labels, ids = (_first_in(places, name) for name in ("val_labels.csv", "patient_ids.csv"))
     unit = settings.unit
     if unit == "case":
         unit = "patient" if ids else "slide"
@@ -60,6 +65,15 @@ def breastpathq(folder: Path, settings: IngestSettings) -> Listing | None:
                     entry.problems.append(f"patient_ids.csv gives no patient for slide {slide}")
             entries.append(entry)
     return Listing("BreastPathQ", entries, words, [datasets / "train", datasets / "validation"], states_split=True)
+
+
+def _inner(folder: Path, pattern: str) -> Path:
+    """The sub-folder of that name, which an archive unpacks into, or else the folder itself."""
+    return next((inner for inner in subfolders(folder) if fnmatchcase(inner.name.casefold(), pattern)), folder)
+
+
+def _first_in(folders: Iterable[Path], name: str) -> Path | None:
+    return next(filter(None, (child(folder, name) for folder in folders)), None)
 
 
 def _patients_by_slide(path: Path) -> dict[str, str]:
@@ -99,7 +113,7 @@ def bus_bra_labels(folder: Path, settings: IngestSettings) -> Listing | None:
 def breast_table(folder: Path, settings: IngestSettings) -> Listing | None:
     if not (path := child(folder, "breast-lesions*.xlsx")):
         return None
-    images = child(folder, "*images_and_masks") or folder
+    images = _inner(_inner(folder, BREAST_IMAGES), BREAST_IMAGES)
     entries = []
     for origin, image, *cells in table_rows(path, "image_filename", "mask_tumor_filename", "mask_other_filename"):
         masks = [images / name for cell in cells for name in cell.split("&") if name]
@@ -109,6 +123,8 @@ def breast_table(folder: Path, settings: IngestSettings) -> Listing | None:
 
 def breast_files(folder: Path, settings: IngestSettings) -> Listing | None:
     """BrEaST without its table. Its normal cases have no mask file."""
+    if fnmatchcase(folder.name.casefold(), BREAST_IMAGES):
+        folder = _inner(folder, BREAST_IMAGES)
     if not child(folder, "case[0-9]*_tumor.png"):
         return None
     pairs = [pair for pair in side_by_side(folder, BREAST_MARK) if re.fullmatch(r"case\d+", loose(pair[0].stem))]

@@ -113,7 +113,9 @@ def _pooled(sites: list[Guarantees]) -> Guarantees:
 
 def _cohort_facts(sites: list[ModelFacts]) -> ModelFacts:
     """Where the sites differ, the model is described by whichever promises least."""
+    levels = {site.white_level for site in sites} - {None}
     return sites[0].but(
+        white_level=levels.pop() if len(levels) == 1 else None,  # then `predict` asks for one
         synthetic=any(site.synthetic for site in sites),
         unit="; ".join(sorted({site.unit for site in sites})),
         by_patient=all(site.by_patient for site in sites),

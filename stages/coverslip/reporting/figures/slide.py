@@ -10,11 +10,13 @@ from coverslip.config.tiles import TileSettings
 from coverslip.formats.images import read_image
 from coverslip.reporting.figures.canvas import Drawn, panels, show
 from coverslip.slides.mosaic import slide_overview
+from coverslip.slides.resolution import with_resolution
 
 
 def slide_and_mosaic(cohort: Cohort, tiles: TileSettings) -> Drawn:
     case = cohort.part("train").iloc[0]
     corners = json.loads(case["corners"])
+    tiles = with_resolution(tiles, case.get("microns_per_pixel", ""))
     figure, (slide, mosaic) = panels(2, height=3.6)
     show(slide, slide_overview(Path(case["slide_file"]), corners, tiles), "slide")
     show(mosaic, read_image(case["image"]), "mosaic")

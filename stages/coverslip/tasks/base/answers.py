@@ -17,6 +17,7 @@ class Answering(ABC):
 
     inputs: tuple[str, ...]  # the outputs that conformal methods work from
     promised_to = "{}"  # whom the guarantee is about, around a word such as "patients"
+    has_pictures = False  # whether `pictures` gives any
 
     def __init__(self, facts: ModelFacts) -> None:
         self.facts = facts

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from coverslip.formats.images import read_image
+from coverslip.formats.images import case_image
 from coverslip.reporting.figures.canvas import Drawn
 from coverslip.reporting.results import ModelResults, Results
 
@@ -37,7 +37,7 @@ class Figures(ABC):
         """A test case's truth and answer in a few words."""
 
     def picture(self, row: int) -> np.ndarray:
-        return read_image(self.model.outputs.cases.at[row, "image"])
+        return case_image(self.model.outputs.cases.loc[row])
 
     def worst_first(self) -> pd.DataFrame:
         return self.model.test.loc[self.errors().sort_values(ascending=False, kind="stable").index]

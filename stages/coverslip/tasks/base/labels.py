@@ -18,6 +18,10 @@ class Labels(ABC):
         """What is wrong with one entry's label as it is written."""
         return []
 
+    def notes(self, cases: list[Case]) -> list[str]:
+        """What the user should know about how the truth was read."""
+        return []
+
     @abstractmethod
     def read(self, cases: list[Case]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
         """The columns that hold the truth, and what they add to the cohort's facts."""

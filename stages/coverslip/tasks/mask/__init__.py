@@ -6,6 +6,7 @@ TASK = Task(
     losses=("dice", "tversky", "cross_entropy"),
     scores=("risk", "rule_out"),
     parameters=(
+        "ingest.lesion_values",
         "split.oversample.lesion_free",
         "train.network.presence",
         "train.loss.miss_weight",

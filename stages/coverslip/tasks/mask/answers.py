@@ -8,7 +8,7 @@ import pandas as pd
 
 from coverslip.conformal import Answers, Rows, mask_curves
 from coverslip.core.arrays import Arrays
-from coverslip.formats.masks import read_mask
+from coverslip.formats.masks import case_mask
 from coverslip.tasks.base.answers import Answering
 from coverslip.tasks.mask.pixels import at_size, overlay
 
@@ -19,9 +19,10 @@ TRUTH_PX = 64  # the side of each true mask's small copy, which shows the baseli
 class MaskAnswering(Answering):
     inputs = ("missed", "area", "negative")
     promised_to = "{} with a lesion"
+    has_pictures = True
 
     def truth(self, case: Any, rgb: np.ndarray) -> np.ndarray:
-        return read_mask(case.masks, rgb.shape)
+        return case_mask(case, rgb.shape)
 
     def completed(self, outputs: Arrays, shape: tuple[int, ...], truth: np.ndarray | None = None) -> Arrays:
         logits = at_size(outputs["logits"], shape)

@@ -9,8 +9,8 @@ import pandas as pd
 from coverslip.conformal import Answers, Rows, mask_curves
 from coverslip.core.arrays import Arrays
 from coverslip.core.parallel import thread_map
-from coverslip.formats.images import read_image
-from coverslip.formats.masks import read_mask
+from coverslip.formats.images import case_image
+from coverslip.formats.masks import case_mask
 from coverslip.inference.outputs import Outputs
 from coverslip.tasks.base.evaluation import Evaluating, repeated
 from coverslip.tasks.mask.masses import has_false_mass
@@ -47,8 +47,8 @@ class MaskEvaluating(Evaluating):
 
 def masks_of(outputs: Outputs, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A case's image, true mask and logits, all at the image's own size."""
-    rgb = read_image(outputs.cases.at[row, "image"])
-    truth = read_mask(outputs.cases.at[row, "masks"], rgb.shape)
+    rgb = case_image(outputs.cases.loc[row])
+    truth = case_mask(outputs.cases.loc[row], rgb.shape)
     return rgb, truth, at_size(outputs.arrays["logits"][row], rgb.shape)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from coverslip.formats.images import read_image
+from coverslip.formats.images import case_image
 from coverslip.reporting.figures.canvas import BLUE, Drawn, panels, show
 from coverslip.reporting.results import Results
 from coverslip.tasks.base.figures import Figures
@@ -57,8 +57,8 @@ def sites(results: Results) -> Drawn:
     figure, (greys, balance) = panels(2, height=3)
     rows = []
     for site, cases in results.cohort.cases.groupby("site"):
-        sample = cases["image"].iloc[:: 1 + len(cases) // SAMPLED]
-        counts = np.sum([np.bincount(read_image(file).ravel() // 8, minlength=32) for file in sample], axis=0)
+        sample = cases.iloc[:: 1 + len(cases) // SAMPLED].itertuples()
+        counts = np.sum([np.bincount(case_image(case).ravel() // 8, minlength=32) for case in sample], axis=0)
         greys.stairs(counts / counts.sum(), np.arange(33) * 8, label=site)
         shares = {f"grey_{8 * index}": share for index, share in enumerate(counts / counts.sum())}
         rows.append({"site": site, "lesion_share": cases["lesion_share"].mean()} | shares)

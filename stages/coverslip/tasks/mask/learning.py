@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from coverslip.config.training import PUBLISHED_UNET, ImageSettings
 from coverslip.core.arrays import Arrays
-from coverslip.formats.masks import read_mask
+from coverslip.formats.masks import case_mask
 from coverslip.networks.backbones import Backbones
 from coverslip.networks.preparation import resized
 from coverslip.networks.unets import EncoderUNet, PublishedUNet
@@ -27,7 +27,7 @@ class MaskLearning(Learning):
 
     @staticmethod
     def prepared_truth(case: Any, rgb: np.ndarray, settings: ImageSettings) -> np.ndarray:
-        mask = read_mask(case.masks, rgb.shape).astype(np.float32)
+        mask = case_mask(case, rgb.shape).astype(np.float32)
         return (resized(mask, settings.pixels) >= 0.5).astype(np.uint8)
 
     @staticmethod

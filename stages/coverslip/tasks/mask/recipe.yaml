@@ -7,6 +7,9 @@ $name:
     unit: $unit  # or case, where nobody knows whose image is whose
     patient_column: $patient_column
     patient_pattern: $patient_pattern
+    table: $table  # where the table of cases lies outside the folder
+    white_level: $white_level  # of images of more than 8 bits; by default found from the cohort
+    lesion_values: $lesion_values  # of the masks; by default all but the background
   split:
     seed: 0
     hold_out_sites: []

@@ -7,6 +7,8 @@ $name:
     unit: $unit  # or case, where nobody knows whose image is whose
     patient_column: $patient_column
     patient_pattern: $patient_pattern
+    table: $table  # where the table of cases lies outside the folder
+    white_level: $white_level  # of images of more than 8 bits; by default found from the cohort
     label_column: $label_column
     range: $range  # the values that a score can take
     label_unit: $label_unit
