@@ -114,3 +114,21 @@ def test_too_few_patients_are_explained(run, table):
 def test_mistakes_name_their_cause(run, table, change, cause):
     with pytest.raises(CoverslipError, match=cause):
         run(change(table))
+
+
+def test_test_rows_may_lie_in_a_second_file(run, tmp_path):
+    generator = np.random.default_rng(0)
+    rows = pd.DataFrame(generator.dirichlet([1, 1], 200), columns=["prob_no", "prob_yes"])
+    rows = rows.assign(label=generator.choice(["no", "yes"], 200), patient=range(200))
+    rows["split"] = ["train", *["calibration"] * 99, *["test"] * 100]
+    rows.loc[199, "patient"] = 0
+    rows[100:].iloc[:, ::-1].drop(columns="split").to_csv(tmp_path / "test.csv", index=False)
+    second = ("--test", str(tmp_path / "test.csv"))
+    assert run(rows[:100], "--json", *second).out == run(rows, "--json").out
+    for first, words in [
+        (rows, "test rows of its own"),
+        (rows[:100].drop(columns="patient"), "only one"),
+        (rows[:101].drop(columns="split"), "both"),
+    ]:
+        with pytest.raises(CoverslipError, match=words):
+            run(first, *second)

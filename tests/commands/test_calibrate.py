@@ -148,3 +148,34 @@ def test_the_manuals_examples_print_what_it_shows(tmp_path):
             command = [sys.executable, "-c", code]
         printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
         assert printed.startswith(shown.removesuffix("...\n"))
+
+
+def test_ids_in_a_column_with_no_name_come_out_with_their_answers(answer):
+    rows = answer(VALUES, ",prediction\ncase-A,0.4\ncase-B,0.7\n")
+    assert [(row["column_1"], row["upper"]) for row in rows] == [("case-A", "0.6"), ("case-B", "0.9")]
+
+
+@pytest.mark.parametrize(("columns", "named"), [("p2,p10,p1", "2=p2 10=P10 1=p1"), ("2,10,1", "1 2 10")])
+def test_probability_columns_may_have_any_names(answer, columns, named):
+    renamed = GRADES.replace("prob_2,prob_10,prob_1", columns)
+    found = answer(renamed, renamed, "--probabilities", *named.split())
+    assert [row["set"] for row in found] == [row["set"] for row in answer(GRADES, GRADES)]
+
+
+@pytest.mark.parametrize("label", ["", "NA", "NaN"])
+def test_rows_with_no_label_are_left_out_only_on_request(answer, label):
+    known, new = VALUES + f"{label},9\n", "prediction\n0.4\n"
+    with pytest.raises(CoverslipError, match=r"row 11.*--skip-unlabelled"):
+        answer(known, new)
+    assert answer(known, new, "--skip-unlabelled") == answer(VALUES, new)
+
+
+def test_output_that_does_not_fit_on_the_disk_is_an_error(tmp_path):
+    (tmp_path / "cal.csv").write_text(VALUES + "0.3,0.1\n" * 500)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))"
+    code = f"import sys; sys.path[:0] = {sys.path}; {limit}; from coverslip.commands.main import main; main()"
+    with (tmp_path / "out.csv").open("wb") as out:
+        command = [sys.executable, "-Buc", code, "calibrate", "cal.csv", "--apply", "cal.csv"]
+        done = subprocess.run(command, cwd=tmp_path, stdout=out, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert "error: [Errno 27]" in done.stderr

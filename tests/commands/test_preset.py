@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -44,3 +45,15 @@ def test_an_unknown_preset_changes_nothing(coverslip, params):
     with pytest.raises(SystemExit, match="choose from gpu, laptop, published"):
         coverslip("preset", "cluster")
     assert params.read_bytes() == (ROOT / "params.yaml").read_bytes()
+
+
+def test_a_users_preset_takes_nothing_of_the_cohort_with_it(coverslip, params, tmp_path):
+    params.write_text(params.read_text() + "own: {data: mine}\n")
+    before = read_params()
+    mine = {name: before["grading"][name] for name in ("data", "ingest")} | {"conformal": {"alpha": 0.1}}
+    mine["train"] = {"seed": 0, "patience": 3}
+    (tmp_path / "presets/mine.yaml").write_text(json.dumps({"grading": mine, "own": {"data": "mine"}}))
+    coverslip("preset", "mine")
+    assert read_params()["grading"]["train"]["patience"] == 3
+    coverslip("preset", "laptop")
+    assert read_params() == before

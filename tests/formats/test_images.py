@@ -5,7 +5,7 @@ import tifffile
 from PIL import Image
 
 from coverslip.core.errors import CoverslipError
-from coverslip.formats import images
+from coverslip.formats import raster
 from coverslip.formats.files import find_images, is_slide
 from coverslip.formats.images import read_image, write_image
 from coverslip.formats.masks import read_mask
@@ -62,7 +62,7 @@ def test_bad_images_are_refused(tmp_path, monkeypatch):
     for bad, message in [(path, "truncated"), (tmp_path / "b.png", "No such"), (stack, "frames"), (signed, "outside")]:
         with pytest.raises(CoverslipError, match=message):
             read_image(bad)
-    monkeypatch.setattr(images, "MAX_PIXELS", 599)
+    monkeypatch.setattr(raster, "MAX_PIXELS", 599)
     with pytest.raises(CoverslipError, match="limit of 599 pixels"):  # and not "truncated": nothing was decoded
         read_image(path)
 

@@ -46,7 +46,7 @@ def assert_clean(table):
         CLEAN.replace("image,patient id", '" IMAGE", "Patient-ID"'),
         CLEAN.replace("0.5", "50%").replace("0.25", "25 %"),
         "sep=;\nImage, score and patient list\n\n" + EUROPEAN,
-        "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
+        "".join(f",{line}\n" for line in CLEAN.splitlines()),
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(read, content):
@@ -128,3 +128,37 @@ def test_formulas_are_neutralised_and_numbers_are_not():
 def test_a_summary_row_is_never_taken_for_a_case(read, word):
     with pytest.raises(CoverslipError, match=r"row 3 .* looks like a summary"):
         read(f"image,label\na.png,0.5\n{word},0.5\n")
+
+
+@pytest.mark.parametrize("blank", ["", '""'])
+def test_a_column_with_no_name_is_kept(read, blank):
+    table = read("".join(f"{row or blank},{line}\n" for row, line in enumerate(CLEAN.splitlines())))
+    assert table.cells.pop("column_1").tolist() == ["1", "2", "3"]
+    assert_clean(table)
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden", "visible"])
+def test_only_one_visible_sheet_can_be_the_table(tmp_path, state):
+    book = openpyxl.Workbook()
+    for sheet, label in ((book.active, 1), (book.create_sheet("Final"), 2)):
+        sheet.append(["image", "label"])
+        sheet.append(["a.png", label])
+    book.worksheets[0].sheet_state = state
+    book.save(tmp_path / "t.xlsx")
+    if state == "visible":
+        with pytest.raises(CoverslipError, match="'Sheet', 'Final' could each be the table"):
+            read_table(tmp_path / "t.xlsx", ["image", "label"])
+    else:
+        assert read_table(tmp_path / "t.xlsx", ["image", "label"]).numbers("label").tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label,prob_poor,prob_average\npoor,0.6,0.4\naverage,0.2,0.8\n",
+        "label,image\npoor,a.png\nAverage,b.png\n",
+        "risk,label\naverage,1\naverage,2\n",
+    ],
+)
+def test_a_class_or_group_may_be_called_average(read, content):
+    assert len(read(content).cells) == 2

@@ -11,6 +11,7 @@ from coverslip.config.base import merged
 from coverslip.config.federation import ModelSettings
 from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
+from coverslip.inference.runner import Runner
 from coverslip.networks.description import Target
 from coverslip.networks.network import Network
 from coverslip.training.fit import PREPARED
@@ -138,3 +139,15 @@ def test_missing_weights_stop_training(project, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
     command = (project.environment / "bin/python", "stages/train.py", "cellularity", "resnet18")
     assert "weights of test_resnet cannot be had" in call(*command, cwd=project.folder, env=offline, fails=True)
+
+
+@pytest.mark.parametrize("batch", [2, 3])
+def test_a_layer_that_sees_no_image_embeds_alike_in_any_batch(batch):
+    params = PRESETS["laptop"]["cellularity"]
+    network = {"name": "maxvit_rmlp_pico_rw_256", "pretrained": False}
+    train = merged(params["train"], {"network": network, "image": {"pixels": 64}, "device": "cpu"})
+    untrained = Network.untrained("score", SIX, ModelSettings.of("cellularity", "own", train, {"own": {}}))
+    prepared = list(enumerate(np.random.default_rng(0).integers(0, 256, (batch, 64, 64, 3), np.uint8)))
+    together = [outputs["embedding"] for _, outputs in Runner(untrained, "cpu").run(prepared, flips=False)]
+    alone = [next(Runner(untrained, "cpu").run([each], flips=False))[1]["embedding"] for each in prepared]
+    np.testing.assert_allclose(together, alone, atol=1e-4)

@@ -10,8 +10,10 @@ import tifffile
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.slides import reading
+from coverslip.slides.mosaic import OUTLINE, slide_overview
 from coverslip.slides.reading import open_slide, slide_thumbnail
 from coverslip.slides.tiff import jpeg_levels
+from coverslip.slides.tiles import choose_tiles
 
 JPEG = {"compression": "jpeg"}
 RGB_JPEG = JPEG | {"compressionargs": {"outcolorspace": "RGB"}, "subsampling": (1, 1)}
@@ -149,3 +151,34 @@ def test_a_meaningless_resolution_is_none(save_slide, glass, per_unit, unit):
 def test_oblong_pixels_are_refused(save_slide, glass):
     with pytest.raises(CoverslipError, match="square pixels"):
         tile_side(save_slide(glass, resolution=(20_000, 40_000)))
+
+
+@pytest.mark.parametrize("per_centimetre", [2_000, 200_000])
+def test_a_stated_resolution_far_from_the_parameter_is_refused(save_slide, glass, per_centimetre):
+    with pytest.raises(CoverslipError, match=r"far from slide_microns_per_pixel \(0.5\)"):
+        tile_side(save_slide(glass, resolution=(per_centimetre,) * 2), given=0.5)
+
+
+@pytest.mark.parametrize(("per_unit", "unit"), [(40_000, "CENTIMETER"), (101_600, "INCH")])
+def test_a_flat_tiff_reads_as_a_tiled_one_does(save_slide, mottled, per_unit, unit):
+    options = {"downsamples": [1], "resolution": (per_unit, per_unit), "unit": unit}
+    flat, tiled = save_slide(mottled, tile=None, **options), save_slide(mottled, **options)
+    assert tile_side(flat) == tile_side(tiled) == 512
+    np.testing.assert_array_equal(slide_thumbnail(flat), slide_thumbnail(tiled))
+
+
+def test_an_unsupported_encoding_is_not_called_damage(save_slide, mottled):
+    with pytest.raises(CoverslipError, match="in an encoding that OpenSlide does not read"):
+        slide_thumbnail(save_slide(mottled, compression="jpegxl"))
+
+
+def test_only_the_scanned_part_of_the_glass_is_looked_at(save_slide, glass, monkeypatch):
+    glass[:] = np.random.default_rng(0).integers(60, 200, (64, 96, 3)).repeat(16, 0).repeat(16, 1)
+    path = save_slide(glass)
+    bounds = {"x": "304", "y": "208", "width": "512", "height": "256"}
+    stated = dict(openslide.OpenSlide(path).properties) | {f"openslide.bounds-{key}": bounds[key] for key in bounds}
+    monkeypatch.setattr(openslide.OpenSlide, "properties", stated)
+    np.testing.assert_array_equal(slide_thumbnail(path, 512), glass[208:464, 304:816])
+    settings = TileSettings(microns_per_pixel=2, tile_px=64, per_side=2)
+    assert sorted(choose_tiles(path, settings)) == [(304, 208), (560, 208)]
+    assert (slide_overview(path, [(304, 208)], settings, 512)[0, :256] == OUTLINE).all()

@@ -85,7 +85,8 @@ def find_images(folder: Path) -> list[Path]:
 
 def without_parts(paths: Iterable[Path]) -> list[Path]:
     """Of a DICOM series the first file stays, and of any other slide the one that OpenSlide opens."""
-    kept, parts = [], set()
+    kept = []
+    parts: set[Path] = set()
     for path in paths:
         if path not in parts:
             kept.append(path)

@@ -120,7 +120,7 @@ class Predictor:
             table["trained_on"] = "synthetic phantoms"
         first_columns = table.columns.drop([*LAST_COLUMNS, "distance"], errors="ignore")
         table = table.reindex(columns=[*first_columns, *LAST_COLUMNS])
-        return table.assign(error=table["error"].fillna("").astype(str))
+        return table.assign(error=table["error"].astype(str).fillna(""))
 
     def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request, skipped: int) -> dict[str, Any]:
         facts, reference = self.model.facts, self.model.guarantees.reference

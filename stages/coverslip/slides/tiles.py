@@ -15,6 +15,7 @@ from coverslip.slides.reading import Slide, open_slide
 from coverslip.slides.tissue import darker_than, stained, textured
 
 SURVEY_PX = 16  # a tile is judged at this side, so that a small level serves
+GRAIN_MICRONS = 16  # a coarser pixel averages the texture of tissue away
 LEAST_SHARE = 0.02  # of a tile; less is dust
 STRIP_PIXELS = 2**24  # judged at once
 SOUGHT = {"texture": "its texture", "hue": "the colour of H&E"}
@@ -57,8 +58,11 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
 def _survey(slide: Slide, settings: TileSettings) -> Survey:
     side, by_hue = slide.tile_side(settings), settings.tissue == "hue"
     box = (0, 0, slide.width, slide.height) if by_hue else slide.bounds  # hue keeps the grid of format 1
+    if settings.grey_below is None and by_hue:
+        return Survey(box, side, SURVEY_PX, stained, LEAST_SHARE)
     if settings.grey_below is None:
-        return Survey(box, side, SURVEY_PX, stained if by_hue else textured, LEAST_SHARE)
+        showing_grain = ceil(settings.tile_px * settings.microns_per_pixel / GRAIN_MICRONS)
+        return Survey(box, side, max(SURVEY_PX, showing_grain), textured, LEAST_SHARE)
     # The published rule finds mostly nuclei, which a small level averages away.
     survey = Survey(box, side, settings.tile_px, partial(darker_than, settings.grey_below), least_share=0)
     return replace(survey, box=_tissue_box(slide, survey))

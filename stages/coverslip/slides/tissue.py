@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
-GLASS = 235  # brighter in every channel is no tissue
-FAINTEST_GRAIN = 3  # grey levels
-EDGE_TO_RINGING = 16
-LEAST_SPECKS = 0.2  # of the pixels around
+GLASS = 240  # whatever is brighter in every channel is no tissue
+FAINTEST_GRAIN = 2  # grey levels
+EDGE_TO_RINGING = 20  # JPEG rings beside an edge, by up to this fraction of its height
+RINGING_PX = 15  # within this square
+LEAST_GRAINY = 0.28  # of the pixels around
 
 # Ranges of OpenCV's HSV, whose hue is in degrees / 2. Glass and grey dirt have no saturation, black has no value,
 # and green and blue ink have other hues. Red ink shares eosin's hue but is more saturated.
@@ -37,16 +38,26 @@ def textured(pixels: np.ndarray) -> np.ndarray:
     The colours of H&E weigh more, so that tissue under a pen's stroke comes after clean tissue.
     """
     red, green, blue = cv2.split(pixels)
-    shade = cv2.min(cv2.min(red, green), blue)  # every stain darkens some channel
-    found = cv2.bitwise_and(_grainy(shade), cv2.inRange(shade, 0, GLASS))
-    weight = 255 - cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) // 4
-    like_h_and_e = (red > green) & (cv2.subtract(cv2.max(red, blue), green) >= 12) & (red > blue // 2)
-    return cv2.bitwise_and(found, weight >> ~like_h_and_e)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    not_glass = cv2.min(cv2.min(red, green), blue) <= GLASS
+    like_h_and_e = (red > green) & (red > blue // 2) & (cv2.subtract(cv2.max(red, blue), green) >= 12)
+    weight = np.where(like_h_and_e, 255 - grey // 4, 128 - grey // 8)
+    return weight * (not_glass & (_grainy(grey) > 0))
 
 
-def _grainy(shade: np.ndarray) -> np.ndarray:
-    """A median filter keeps edges and slopes, so what it removes is grain. JPEG rings beside edges, by their height."""
-    grain = cv2.absdiff(shade, cv2.medianBlur(shade, 3))
-    ringing = cv2.morphologyEx(shade, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8)) // EDGE_TO_RINGING
-    specks = cv2.compare(grain, np.maximum(ringing, FAINTEST_GRAIN), cv2.CMP_GE)
-    return cv2.inRange(cv2.blur(specks, (7, 7)), LEAST_SPECKS * 255, 255)
+def _grainy(grey: np.ndarray) -> np.ndarray:
+    """A median filter keeps edges and slopes, so what it removes is grain."""
+    grain = cv2.absdiff(grey, cv2.medianBlur(grey, 3))
+    ringing = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _square(RINGING_PX)) // EDGE_TO_RINGING
+    surely = _often(grain >= np.maximum(ringing, FAINTEST_GRAIN), within=11)
+    # Near its own edge, tissue's grain could be ringing. It counts where sure tissue is close.
+    near = cv2.dilate(cv2.erode(surely, _square(7), borderValue=(0,)), _square(2 * RINGING_PX + 1))
+    return near & _often(grain >= FAINTEST_GRAIN, within=5)
+
+
+def _often(found: np.ndarray, within: int) -> np.ndarray:
+    return (cv2.blur(found * np.uint8(255), (within, within)) >= LEAST_GRAINY * 255).view(np.uint8)
+
+
+def _square(side: int) -> np.ndarray:
+    return np.ones((side, side), np.uint8)

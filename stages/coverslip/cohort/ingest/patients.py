@@ -14,7 +14,7 @@ NO_IDS = "the image with its near-duplicates"
 
 
 def identify(listing: Listing, folder: Path, settings: IngestSettings) -> list[str]:
-    """Where the layout has no patients, take them from the pattern or from DICOM, or insist on a choice. Gives notes."""
+    """Where the layout has no patients, use the pattern or DICOM, or insist on a choice. Returns any note."""
     if not listing.unit and settings.patient_pattern:
         _apply_pattern(listing, folder, re.compile(settings.patient_pattern))
     from_headers = not listing.unit and _apply_headers(listing, required=settings.unit == "patient")

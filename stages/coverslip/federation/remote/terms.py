@@ -19,7 +19,7 @@ from coverslip.core.fingerprints import LIBRARY
 
 STUDY = "segmentation"
 PACKAGES = ("coverslip", "flwr", "torch", "timm", "albumentations")
-EACH_SITE_DESCRIBES = {"leave_out_bad", "patient_column", "patient_pattern"}
+EACH_SITE_DESCRIBES = {"leave_out_bad", "patient_column", "patient_pattern", "table", "white_level", "lesion_values"}
 EACH_MACHINE_CHOOSES = {"device", "precision", "checkpoint_seconds"}
 
 
