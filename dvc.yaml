@@ -165,6 +165,7 @@ stages:
       - stages/split.py
       - ${lib}/cohort/blur.py
       - ${lib}/cohort/cases.py
+      - ${lib}/cohort/folds.py
       - ${lib}/cohort/problems.py
       - ${lib}/cohort/split.py
       - ${lib}/cohort/units.py
@@ -272,6 +273,7 @@ stages:
         - ${lib}/formats/names.py
         - ${lib}/hardware
         - ${lib}/inference/cohort.py
+        - ${lib}/inference/ensemble.py
         - ${lib}/inference/outputs.py
         - ${lib}/inference/probe.py
         - ${lib}/inference/runner.py
@@ -448,8 +450,10 @@ stages:
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - ${lib}/reporting/figures
+      - ${lib}/reporting/files.py
       - ${lib}/reporting/page
       - ${lib}/reporting/results.py
+      - ${lib}/reporting/table.py
       - ${lib}/reporting/words.py
       - data/generated/${study}/check/words
       - data/generated/${study}/check/answers
@@ -464,6 +468,8 @@ stages:
     outs:
       - reports/${study}/index.html
       - reports/${study}/test_cases.csv
+      - reports/${study}/table.csv
+      - reports/${study}/table.md
 
   grading: &summary
     cmd: python stages/summary.py ${study}

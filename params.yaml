@@ -22,6 +22,7 @@ grading:
     validation: 0.1
     calibration: 0.2
     test: 0.2
+    folds: null  # cross-validate over all who are not tested; test may then be 0
     min_calibration: 10  # patients
     oversample: {balance: false}
   run: [resnet18]  # picks from `models`
@@ -67,6 +68,7 @@ cellularity:
     validation: 0.1
     calibration: 0.2
     test: 0.2
+    folds: null
     min_calibration: 10
   run: [resnet18]
   models:
@@ -108,6 +110,7 @@ segmentation:
     validation: 0.1
     calibration: 0.15
     test: 0.15
+    folds: null
     min_calibration: 14  # at each site
     oversample: {lesion_free: 3}
   run: [central, fedavg]

@@ -12,13 +12,13 @@ from coverslip.inference.outputs import Outputs
 
 
 def main(stage: Stage) -> None:
-    settings = ConformalSettings(**stage.params["conformal"])
+    resplits = ConformalSettings(**stage.params["conformal"]).resplits
     folder = stage.folder("evaluate")
     evaluations, metrics = {}, {}
     for model in stage.params["run"]:
         outputs = Outputs.load(stage.folder("infer", model))
         guarantees = Guarantees.from_dict(read_json(stage.folder("calibrate", model) / CALIBRATION))
-        evaluations[model] = evaluation = evaluate(outputs, guarantees, settings)
+        evaluations[model] = evaluation = evaluate(outputs, guarantees, resplits)
         metrics[model] = tracked(evaluation.details, outputs.facts, read_json(stage.folder("train", model) / TRAINING))
         write_bytes(folder / f"{model}.csv", evaluation.cases.to_csv(index_label="row").encode())
     details = {model: evaluation.details for model, evaluation in evaluations.items()}

@@ -16,7 +16,8 @@ def main(stage: Stage) -> None:
     cohort = Cohort.load(stage.folder("split"))
     conformal = ConformalSettings(**stage.params["conformal"])
     models = ModelSettings.of_each(stage.study, stage.params["run"], stage.params["train"], stage.params["models"])
-    check_models(stage.study, cohort, models, conformal)
+    for fold in Cohort.load_folds(stage.folder("split")):
+        check_models(stage.study, fold, models, conformal)
     for note in check_guarantees(stage.study, cohort, conformal):
         print(f"note: {note}")
     for name, settings in models.items():

@@ -1,6 +1,7 @@
-"""Divide the patients into training, validation, calibration and test."""
+"""Divide the patients into training, validation, calibration and test, or into folds and test."""
 
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, fold_folder
+from coverslip.cohort.folds import fold_cohort, with_blur_groups, with_folds
 from coverslip.cohort.split import split
 from coverslip.config.split import SplitSettings
 from coverslip.core.stage import Stage, run
@@ -8,7 +9,14 @@ from coverslip.core.stage import Stage, run
 
 def main(stage: Stage) -> None:
     before = Cohort.load(stage.folder("blur"))
-    cohort = split(before, SplitSettings(**stage.params["split"]))
+    settings = SplitSettings(**stage.params["split"])
+    cohort = split(before, settings)
+    if settings.folds:
+        cohort = with_folds(cohort, settings)
+        folds = [fold_cohort(cohort, fold, settings) for fold in range(settings.folds)]
+        for index, fold in enumerate(folds):
+            fold.save(fold_folder(stage.folder("split"), index))
+        cohort = with_blur_groups(cohort, folds)
     cohort.facts.tell(since=before.facts)
     cohort.save(stage.folder("split"))
 

@@ -10,6 +10,8 @@ import venv
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+import pytest
 from ruamel.yaml import YAML
 
 from coverslip.config.base import merged
@@ -111,3 +113,12 @@ class Project:
 def built_wheel(source, folder):
     call(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=source)
     return next(folder.glob("*.whl"))
+
+
+def same_figures(on_a_cohort, in_the_pipeline):
+    """Verdicts aside, whose tests differ, and but for validation, which another cohort lacks."""
+    found, expected = (pd.json_normalize(metrics).iloc[0] for metrics in (on_a_cohort, in_the_pipeline))
+    assert set(found.index) == {name for name in expected.index if "val_" not in name}
+    # A cases.csv names its patients, and other names make other bootstrap draws.
+    others = found.filter(regex="verdict|patients_needed|counted|synthetic|gain_|beats_baseline").index
+    assert found.drop(others).to_dict() == pytest.approx(expected[found.index].drop(others).to_dict(), abs=2e-3)

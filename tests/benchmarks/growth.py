@@ -9,6 +9,8 @@ from pathlib import Path
 
 from waits import predictions
 
+from coverslip.config.phantoms import PhantomSettings
+from coverslip.phantoms import patches
 from project import DEFAULT_MODELS, ROOT, TINY, Project
 
 PATIENTS = {"grading": 100, "cellularity": 160, "segmentation": 200}
@@ -48,11 +50,11 @@ def costs(folder, times):
     for study, model in DEFAULT_MODELS:
         phantoms = {"patients": times * PATIENTS[study], "seed": 7}
         project.set(**{study: {"phantoms": phantoms, "run": [model], "train": {"epochs": 1}}})
-        steps = [*STEPS[:2], "tiles", "mosaic", *STEPS[2:]] if study == "grading" else STEPS
-        for step in steps:
+        for step in STEPS:
             yield f"{study} {step}", cost(project, "python", ROOT / f"stages/{step}.py", study, model)
-    model, cohort = "models/cellularity/resnet18", project.generated("cellularity/phantoms")
-    for command in ("predict", "recalibrate"):
+    model, cohort = "models/cellularity/resnet18", folder / "hospital"
+    patches.draw(cohort, PhantomSettings(patients=times * PATIENTS["cellularity"], seed=8))
+    for command in ("predict", "recalibrate", "evaluate"):
         yield command, cost(project, "coverslip", command, model, cohort, "--out", command)
     table = predictions(folder / "table.csv", times * 10_000)
     yield "calibrate", cost(project, "coverslip", "calibrate", table, "--apply", table)

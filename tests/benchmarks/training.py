@@ -14,7 +14,7 @@ from coverslip.training.batches import BatchPlan
 from coverslip.training.fit import PREPARED, train
 from coverslip.training.trainer import Trainer
 from project import DEFAULT_MODELS, ROOT
-from small_runs import prepared_cases
+from small_runs import SIX, prepared_cases
 
 PARAMS = read_params(ROOT / "params.yaml")
 STEPS, IMAGES, REPEATS = 12, 1505, 3
@@ -39,9 +39,10 @@ def bare_steps(trainer, optimizer, images, targets):
 def throughput(study, model, folder):
     settings = settings_of(study, model)
     rows = np.arange(STEPS * settings.batch)
-    cases = prepared_cases(folder, settings, study, len(rows)).assign(repeats=1.0)
-    trainer = Trainer(Network.untrained(study, 6, settings), cases, folder / PREPARED)
-    optimizer, (batch,) = trainer.fresh_optimizer(), trainer.feed([BatchPlan(rows[: settings.batch], None)])
+    task = read_params(ROOT / "params.yaml")[study]["task"]
+    cases = prepared_cases(folder, settings, task, len(rows)).assign(repeats=1.0)
+    trainer = Trainer(Network.untrained(task, SIX, settings), cases, folder / PREPARED)
+    optimizer, (batch,) = trainer.fresh_optimizer(), trainer.loader([BatchPlan(rows[: settings.batch], None)])
     works = {
         "ours": partial(trainer.train_epoch, rows, 0, optimizer),
         "bare": partial(bare_steps, trainer, optimizer, *batch),
@@ -52,7 +53,7 @@ def throughput(study, model, folder):
 
 def one_epoch(model, cases, folder):
     settings = settings_of("segmentation", model, epochs=1, checkpoint_seconds=3600)
-    return partial(train, Network.untrained("segmentation", 0, settings), cases, settings, folder)
+    return partial(train, Network.untrained("mask", SIX, settings), cases, settings, folder)
 
 
 def measure(scratch):

@@ -5,26 +5,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from cohorts import cohort_of
 from coverslip.cohort.cases import Cohort
 from coverslip.core.errors import CoverslipError
 from coverslip.serving.folder import Model
 from project import DEFAULT_MODELS
-
-
-def cohort_of(project, study, cases, folder, **columns):
-    """The cases' raw files with a cases.csv, as a hospital would bring them."""
-
-    def copied(file):
-        return shutil.copy(project.folder / file, folder / file.replace("/", "-")).name
-
-    folder.mkdir()
-    table = cases[["site"]].assign(patient=cases["patient"], image=cases.get("slide_file", cases["image"]).map(copied))
-    if study == "segmentation":
-        table = table.assign(mask=cases["masks"].map(lambda files: list(map(copied, files)))).explode("mask")
-    else:
-        table["label"] = cases["label"]
-    table.assign(**columns).to_csv(folder / "cases.csv", index=False)
-    return folder
 
 
 @pytest.mark.parametrize(("study", "model"), DEFAULT_MODELS)
@@ -85,7 +70,7 @@ def test_the_folder_alone_refuses_its_own_training_cases_under_any_ids(recalibra
     renewed = recalibrate(split.part("test"), alone=True)
     assert "a few shared patients would go unnoticed" in capsys.readouterr().out
     with pytest.raises(CoverslipError, match="overlaps"):
-        renewed.seen.require_unseen(training)
+        renewed.seen["trained"].require_unseen(training)
 
 
 def test_in_the_project_one_shared_image_or_id_is_refused(recalibrate, split):
@@ -123,5 +108,5 @@ def test_a_private_model_keeps_no_filter(project, run_stage):
     project.set(segmentation={"run": ["private"], "train": {"epochs": 1}})
     for step in ("train", "infer", "calibrate", "evaluate", "package"):
         run_stage(project.folder, step, "segmentation", "private")
-    assert Model.load(project.folder / "models/segmentation/private").seen is None
-    assert Model.load(project.folder / "models/segmentation/fedavg").seen is not None
+    assert Model.load(project.folder / "models/segmentation/private").seen == {}
+    assert Model.load(project.folder / "models/segmentation/fedavg").seen.keys() == {"trained", "calibrated"}

@@ -25,7 +25,7 @@ def beats_baseline(generator, task, signal):
     cases = pd.DataFrame(names | {"label": labels, "part": parts})
     outputs = Outputs(cases, facts, arrays | {"distance": np.ones(400)})
     settings = ConformalSettings(run=["icp"], resplits=200)
-    return evaluate(outputs, Guarantees.of(outputs, settings), settings).details["methods"]["icp"]["beats_baseline"]
+    return evaluate(outputs, Guarantees.of(outputs, settings), 1).details["methods"]["icp"]["beats_baseline"]
 
 
 @pytest.mark.parametrize("task", ["grades", "score"])
@@ -38,7 +38,7 @@ def test_noise_is_seldom_worth_anything_and_a_good_model_is(task):
 def test_the_baseline_draws_a_mask_where_lesions_usually_lie():
     truth = np.zeros((20, 8, 8), bool)
     truth[:10, 2:4, 2:4] = truth[0, 7, 7] = True
-    outputs = Outputs(pd.DataFrame({"part": ["calibration"] * 20}), Facts(task="mask"), {})
+    outputs = Outputs(pd.DataFrame({"part": ["test"] * 20}), Facts(task="mask"), {})
     outputs.arrays.update(truth=truth, logits=np.zeros(truth.shape))
     assert ((MaskEvaluating(MaskMetrics()).baseline(outputs)["logits"] > 0) == truth[1]).all()
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from coverslip.cohort.cases import Cohort
+from coverslip.core.files import read_json
 from project import ROOT, TINY
 
 MODEL_STEPS = ("train", "infer", "calibrate", "evaluate", "plot", "package", "report")
@@ -53,6 +54,16 @@ def test_laptop_runs_to_the_end(project, cohort, coverslip, run_stage, monkeypat
         run_stage(project.folder, step, "cellularity", "resnet18")
     metrics = project.metrics("cellularity")["resnet18"]
     assert (metrics["synthetic"], metrics["pk"] > 0.8, metrics["icp"]["mean_width"] < 1) == (False, True, True)
+
+
+def test_five_folds_run_to_the_end(project, cohort, run_stage):
+    project.set(cellularity={"data": str(cohort), "split": {"folds": 5}, "train": {"epochs": 1}})
+    shutil.rmtree(project.folder / "models/cellularity")
+    shutil.rmtree(project.folder / "reports/cellularity")
+    for step in ("check", "ingest", "tiles", "mosaic", "blur", "split", "plan", *MODEL_STEPS):
+        run_stage(project.folder, step, "cellularity", "resnet18")
+    report = read_json(project.generated("cellularity/evaluate/details.json"))["models"]["resnet18"]["methods"]["icp"]
+    assert (report["patients"], report["mean_width"] < 1) == ({"calibration": 33, "test": 6}, True)
 
 
 def test_published_splits_by_patch_as_the_study_did(project, cohort, coverslip, run_stage, monkeypatch):

@@ -23,6 +23,7 @@ from small_runs import small
         ({"train": {"network": {"name": "local-dir:/elsewhere"}}}, "must lie in networks/"),
         ({"split": {"test": 0.9}}, "nothing to train on"),
         ({"data": "data/generated/mine"}, "move data/generated/mine to data/raw/"),
+        ({"split": {"folds": 5}, "conformal": {"delta": 0.05}}, "delta does not go with split.folds"),
         ({"task": "colour"}, "grading.task: choose from grades, classes, score, mask"),
         ({"train": {"loss": {"huber_delta": 2}}}, "grading.train.loss.huber_delta: the task grades has no use for it"),
         ({"models": {"resnet18": {"network": {"presence": True}}}}, "network.presence: the task grades has no use"),

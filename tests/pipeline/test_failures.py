@@ -22,7 +22,7 @@ OUTPUTS = {
     "evaluate cellularity": ["data/generated/cellularity/evaluate", "reports/cellularity.json"],
     "plot cellularity": ["reports/cellularity/figures"],
     "package grading resnet18": ["models/grading"],
-    "report grading": ["reports/grading/index.html", "reports/grading/test_cases.csv"],
+    "report grading": ["reports/grading/index.html", "reports/grading/test_cases.csv", "reports/grading/table.md"],
     "coverslip predict models/segmentation/central data/generated/segmentation/phantoms/west --out new": ["new"],
     "coverslip recalibrate models/cellularity/resnet18 hospital --out new": ["new"],
     "coverslip init new": ["new"],

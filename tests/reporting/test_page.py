@@ -12,6 +12,8 @@ from playwright.sync_api import sync_playwright
 
 from coverslip.cohort.cases import Cohort
 from coverslip.core.arrays import record_writer
+from coverslip.core.files import read_json, write_json
+from coverslip.reporting.words import shown
 from project import STUDIES
 
 GREEN, AMBER, RED = "rgb(11, 107, 75)", "rgb(125, 84, 0)", "rgb(168, 38, 15)"
@@ -51,11 +53,11 @@ def test_a_report_stands_alone_and_shows_the_tracked_metrics(browser, finished, 
         assert text.startswith(metrics[method]["verdict"].replace("patients", metrics["counted"]))
     assert "synthetic phantoms" in page.inner_text("main")
 
-    shown = page.eval_on_selector_all("[data-metric]", "cells => cells.map(c => [c.dataset.metric, c.textContent])")
-    assert len(shown) > 20
-    for path, text in shown:
+    cells = page.eval_on_selector_all("[data-metric]", "cells => cells.map(c => [c.dataset.metric, c.textContent])")
+    assert len(cells) > 20
+    for path, text in cells:
         value = reduce(dict.__getitem__, path.split("."), finished.metrics(study))
-        assert text == ("n/a" if value is None else value if isinstance(value, str) else f"{value:.3f}"), path
+        assert text == shown(value), path
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -130,6 +132,38 @@ def test_the_headline_follows_the_evidence(browser, project, run_stage, error, c
     assert page.eval_on_selector(".verdict h2", "heading => getComputedStyle(heading).color") == colour
     assert "On 700 test patients" in page.inner_text(".verdict")
     assert bool(page.query_selector(".kept")) == (error is not blind)
+
+
+def test_the_model_that_validation_prefers_leads_whatever_the_test_part_says(browser, project, run_stage, capsys):
+    for file, keys in (
+        ("data/generated/segmentation/evaluate/details.json", ["models"]),
+        ("reports/segmentation.json", ["segmentation"]),
+    ):
+        content = read_json(project.folder / file)
+        for name, figures in {
+            "central": {"val_dice": 0.5, "dice": 0.9},
+            "fedavg": {"val_dice": 0.6, "dice": 0.1},
+        }.items():
+            model = content[keys[0]][name]
+            model.get("metrics", model).update(figures)
+        write_json(project.folder / file, content)
+    for step in ("report", "summary"):
+        run_stage(project.folder, step, "segmentation")
+    assert "fedavg, the model that validation prefers" in opened(browser, project, "segmentation")[0].inner_text(
+        ".verdict"
+    )
+    assert capsys.readouterr().out.splitlines()[1].startswith("  fedavg, which validation prefers: val_dice 0.600;")
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_the_papers_table_holds_the_tracked_metrics_within_their_intervals(finished, study):
+    table = pd.read_csv(finished.folder / f"reports/{study}/table.csv").fillna({"method": ""})
+    tracked, markdown = finished.metrics(study), (finished.folder / f"reports/{study}/table.md").read_text()
+    assert set(table["model"]) == set(tracked)
+    for row in table.dropna(subset="value").query("not metric.str.startswith('recall of')").itertuples():
+        assert tracked[row.model].get(row.method, tracked[row.model])[row.metric] == row.value
+        assert row.metric.startswith(("val_", "unfamiliar")) or row.low <= row.high
+        assert shown(row.value) in markdown
 
 
 def test_images_never_pass_for_patients(browser, finished):

@@ -38,6 +38,10 @@ def check_model(study: str, settings: StudySettings, model: str) -> None:
     where, losses = f"{study}.models.{model}", task_named(settings.task).losses
     if train.loss.name not in losses:
         raise CoverslipError(f"{where}: loss.name is {train.loss.name}; choose from {', '.join(losses)}")
+    if settings.split.folds and train.federation and train.federation.privacy:
+        raise CoverslipError(
+            f"{where}: privacy does not go with split.folds, since each fold would spend epsilon again"
+        )
     if train.network.code and not train.network.code.is_file():
         raise CoverslipError(f"{where}: network.name points to {train.network.code}, which is no file")
     _refuse_unused(study, settings.task, _changed(train, "train."))
@@ -55,9 +59,13 @@ def _check_data(study: str, settings: StudySettings) -> None:
 
 def _check_methods(study: str, settings: StudySettings) -> None:
     task = task_named(settings.task)
+    if settings.split.folds and settings.conformal.delta:
+        raise CoverslipError(f"{study}.conformal.delta does not go with split.folds, for which nothing is proved")
     for name, method in settings.conformal.chosen.items():
         if method.score not in task.scores:
             raise CoverslipError(f"{study}.conformal.run: {name} does not work for the task {settings.task}")
+        if settings.split.folds and (method.percentile or method.pool_small_groups):
+            raise CoverslipError(f"{study}.split.folds does not go with {name}, which takes a published shortcut")
         if settings.conformal.delta and method.percentile:
             raise CoverslipError(f"{study}.conformal.delta does not apply to {name}, which takes a plain percentile")
         has_positive = method.positive or settings.conformal.positive

@@ -15,7 +15,7 @@ from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, write_bytes, write_json
 from coverslip.core.paths import CASES, FACTS
 
-FLOATS = ("label", "blur", "repeats", "lesion_share")
+FLOATS = ("label", "blur", "repeats", "lesion_share", "fold")
 
 
 class ModelFacts(BaseModel):
@@ -33,6 +33,7 @@ class ModelFacts(BaseModel):
     tiles: TileSettings | None = None  # where the cases are slides
     blur_cuts: list[float] = []
     calibrates_on: Literal["calibration", "validation"] = "calibration"
+    folds: int | None = None  # where it calibrates across that many
 
     @property
     def counted(self) -> str:
@@ -47,6 +48,7 @@ class Facts(ModelFacts):
     layouts: dict[str, str] = {}  # by site folder
     slides: bool = False
     duplicates: dict[str, int] = {}  # how many `images` are near-duplicates, in how many `groups`
+    out_of_fold: bool = False  # there is no test part, and the folds' own cases stand in for it
     held_out: list[str] = []
     left_out: list[LeftOut] = []
     notes: list[str] = []
@@ -81,8 +83,18 @@ class Cohort:
             cases["masks"] = cases["masks"].map(json.loads)
         return cls(cases, Facts(**read_json(folder / FACTS)))
 
+    @classmethod
+    def load_folds(cls, folder: Path) -> list[Self]:
+        """The cohort that each of a model's networks is trained on: one for each fold, or just the one."""
+        cohort = cls.load(folder)
+        return [cls.load(fold_folder(folder, fold)) for fold in range(cohort.facts.folds or 0)] or [cohort]
+
     def part(self, name: str) -> pd.DataFrame:
         return self.cases[self.cases["part"] == name].reset_index(drop=True)
+
+
+def fold_folder(folder: Path, fold: int) -> Path:
+    return folder / "folds" / str(fold)
 
 
 def seen_in_training(cases: pd.DataFrame, sites: list[str]) -> pd.DataFrame:
@@ -96,4 +108,4 @@ def seen_in_training(cases: pd.DataFrame, sites: list[str]) -> pd.DataFrame:
         cases = cases[cases["site"].isin([names[site] for site in sites])]
     if cases["part"].nunique() < 2:
         raise CoverslipError(f"sites: {', '.join(sites)} lacks training or validation cases")
-    return cases.reset_index(drop=True)
+    return cases

@@ -1,6 +1,7 @@
 """Divide a cohort into training, validation, calibration and test, by unit and at random."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,43 +18,57 @@ MOST_FOR_CALIBRATION = 0.4  # of a cohort too small for the minimum
 
 
 def split(cohort: Cohort, settings: SplitSettings) -> Cohort:
-    """Adds the columns `part`, `blur_group` and `repeats`."""
+    """Adds the column `part`. With folds, every case that is not tested calibrates."""
     cases = cohort.cases.copy()
     sampling = part_class(cohort.facts.task, Sampling)(settings, cohort.facts)
     given = _given_parts(cases, settings.hold_out_sites)
     shares = settings.shares | ({"test": 0} if settings.hold_out_sites else {})
-    # Each site folder is divided by itself, as it would be on its hospital's own machine.
-    for source, rows in cases.groupby(cases.groupby("unit")["source"].transform("min")):
-        units = _shuffled_units(rows, source, sampling)
-        parts = _deal(given[units], shares, settings.min_calibration)
+    for source, rows in by_source(cases):
+        parts = _deal(given[shuffled_units(rows, source, sampling)], shares, settings.min_calibration)
         cases.loc[rows.index, "part"] = rows["unit"].map(parts)
     cases, dropped = _without_twins_of_held_out(cases, settings.hold_out_sites)
-    calibrates_on = "calibration" if settings.calibration or "calibration" in set(given) else "validation"
-    if empty := [part for part in ("train", "validation", calibrates_on, "test") if part not in set(cases["part"])]:
-        raise CoverslipError(
-            f"the {empty[0]} part is empty: {cases['unit'].nunique()} {cohort.facts.counted} are too few to split"
-        )
-    training = cases["part"] == "train"
-    cuts = blur_cuts(cases.loc[training, "blur"])
-    cases["blur_group"] = blur_groups(cases["blur"], cuts)
-    cases["repeats"] = sampling.repeats(cases[training]).reindex(cases.index, fill_value=0)
+    if settings.folds:
+        cases["part"] = cases["part"].where(cases["part"] == "test", "calibration")
     facts = cohort.facts.but(
-        blur_cuts=cuts,
-        calibrates_on=calibrates_on,
+        calibrates_on="calibration" if settings.calibration or "calibration" in set(cases["part"]) else "validation",
+        folds=settings.folds,
+        out_of_fold=bool(settings.folds) and "test" not in set(cases["part"]),
         held_out=settings.hold_out_sites,
         left_out=cohort.facts.left_out + dropped,
-        notes=cohort.facts.notes + _changes_to_marks(cases, settings.hold_out_sites),
+        notes=cohort.facts.notes + _changes_to_marks(cases, settings),
     )
-    return Cohort(cases.reset_index(drop=True), facts)
+    divided = Cohort(cases.reset_index(drop=True), facts)
+    return divided if settings.folds else with_training_choices(divided, sampling)
 
 
-def _changes_to_marks(cases: pd.DataFrame, held_out: list[str]) -> list[str]:
+def by_source(cases: pd.DataFrame) -> Iterable[tuple[str, pd.DataFrame]]:
+    """Each site folder is divided by itself, as it would be on its hospital's own machine."""
+    return cases.groupby(cases.groupby("unit")["source"].transform("min"))
+
+
+def with_training_choices(cohort: Cohort, sampling: Sampling) -> Cohort:
+    """Adds the columns `blur_group` and `repeats`, which follow from the training part alone."""
+    cases, facts = cohort.cases, cohort.facts
+    needed = ["train", "validation", facts.calibrates_on, *([] if facts.out_of_fold else ["test"])]
+    if empty := [part for part in needed if part not in set(cases["part"])]:
+        raise CoverslipError(
+            f"the {empty[0]} part is empty: {cases['unit'].nunique()} {facts.counted} are too few to split"
+        )
+    training = cases[cases["part"] == "train"]
+    cuts = blur_cuts(training["blur"])
+    repeats = sampling.repeats(training).reindex(cases.index, fill_value=0)
+    return Cohort(cases.assign(blur_group=blur_groups(cases["blur"], cuts), repeats=repeats), facts.but(blur_cuts=cuts))
+
+
+def _changes_to_marks(cases: pd.DataFrame, settings: SplitSettings) -> list[str]:
     """In words, each way in which a case's part is not the one that the user marked."""
     moved = cases[(cases["split"] != "") & (cases["split"] != cases["part"])]
 
     def reason(marked: str, part: str) -> str:
-        if held_out and "test" in (marked, part):
+        if settings.hold_out_sites and "test" in (marked, part):
             return "the held-out sites are the test part"
+        if settings.folds and part == "calibration":
+            return "with folds, every case that is not tested both trains and calibrates"
         return f"no case is marked {part}. To choose them yourself, mark some"
 
     return [
@@ -85,13 +100,13 @@ def _without_twins_of_held_out(cases: pd.DataFrame, held_out: list[str]) -> tupl
     return cases[~twins], [LeftOut(case=case, reason=reason) for case in cases.loc[twins, "case"]]
 
 
-def _shuffled_units(cases: pd.DataFrame, source: str, sampling: Sampling) -> pd.Index:
+def shuffled_units(cases: pd.DataFrame, source: str, sampling: Sampling, draw: str = "") -> pd.Index:
     """The units in a random order along which every stratum is spread evenly.
 
     Any stretch of that order is a stratified sample. It comes from hashes, so most units stay put as a cohort grows.
-    The site folder's name stays out of them, so that renaming it changes nothing.
+    The site folder's name stays out of them, so that renaming it changes nothing. Each `draw` has its own order.
     """
-    seed = sampling.settings.seed
+    seed = f"{sampling.settings.seed}{draw}"
     strata = _strata(cases.assign(site=cases["site"].replace(source, "")), sampling)
     names = strata.index.to_series().str.removeprefix(f"{source}/")
     hashes = names.map(lambda name: _unit_hash(seed, name)).groupby(strata)
@@ -112,7 +127,7 @@ def _strata(cases: pd.DataFrame, sampling: Sampling) -> pd.Series:
     return strata
 
 
-def _unit_hash(seed: int, name: str) -> float:
+def _unit_hash(seed: str, name: str) -> float:
     """A number in [0, 1) that depends on nothing else."""
     return int.from_bytes(hashlib.sha256(f"{seed} {name}".encode()).digest()[:6]) / 2**48
 

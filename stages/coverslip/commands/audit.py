@@ -101,7 +101,7 @@ def _describe(reports: dict[str, Report], measure: str, alpha: float, counted: s
     sizes = "{calibration} to calibrate, {test} to test".format(**first["patients"])
     yield f"Promised coverage: {1 - alpha:g}. {whom.capitalize()}: {sizes}."
     overall = [
-        [name, *_figures(report, measure), _between(report["resplit"]), report.get("verdict", "")]
+        [name, *_figures(report, measure), _between(report["resplit"]), report.get("verdict") or ""]
         for name, report in reports.items()
     ]
     verdict = "verdict" if "verdict" in first else ""

@@ -12,6 +12,7 @@ COMMANDS = {
     "add": "add a study of your own to this project",
     "preset": "switch params.yaml to laptop, gpu or published",
     "predict": "answer new cases with a model folder",
+    "evaluate": "judge a model folder on another labelled cohort",
     "recalibrate": "restore a model's guarantee on a new labelled cohort",
     "calibrate": "add sets or intervals to any model's predictions",
     "audit": "measure each method's coverage on any model's predictions",

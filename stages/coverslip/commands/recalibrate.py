@@ -5,80 +5,60 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from coverslip.cohort.cases import Cohort, Facts
-from coverslip.cohort.ingest.cohort import ingest
+from coverslip.cohort.cases import Cohort
 from coverslip.cohort.units import caveat, reworded
-from coverslip.commands.model_options import add_ingest_arguments, add_model_arguments, ingest_settings
+from coverslip.commands.new_cohort import add_cohort_arguments, open_model, read_cohort, usable_methods
 from coverslip.config.conformal import ConformalSettings
 from coverslip.conformal import patients_needed
 from coverslip.core.errors import CoverslipError
-from coverslip.core.files import require_vacant
 from coverslip.inference.guarantees import Guarantees, groups_of
 from coverslip.inference.outputs import Outputs, answering_for
 from coverslip.reporting.card import model_card
-from coverslip.serving.files import require_outside
-from coverslip.serving.folder import Model
-from coverslip.serving.predictor import Predictor
-from coverslip.serving.seen import require_unseen
+from coverslip.serving.seen import TRAINED, filters_of, require_unseen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
-    parser.add_argument("cohort", type=Path, metavar="COHORT", help="labelled cases that the model has never seen")
-    add_ingest_arguments(parser)
-    parser.add_argument("--other-patients", action="store_true", help="ids that training had are other people's here")
+    add_cohort_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    require_vacant(arguments.out)
-    require_outside(arguments.out, [arguments.model, arguments.cohort])
-    predictor = Predictor(arguments.model, arguments.network_code)
+    predictor = open_model(arguments)
     model = predictor.model
-    cohort = _calibration_cohort(model, arguments)
+    cohort = read_cohort(model, arguments, "calibration")
+    # A model of folds now calibrates as one network, on patients that none of its networks saw.
+    cohort.facts = cohort.facts.but(by_patient=True, calibrates_on="calibration", folds=None)
     settings = _settings(model.guarantees, cohort, arguments.alpha)
     _require_enough(cohort, settings)
-    print(require_unseen(cohort.cases, arguments.model, model.seen, compare_ids=not arguments.other_patients))
+    print(*require_unseen(cohort.cases, arguments.model, model.seen, not arguments.other_patients, [TRAINED]))
 
     from coverslip.inference.cohort import infer  # torch takes seconds, so mistakes come first
     from coverslip.inference.probe import Prober
     from coverslip.inputs import input_for
 
-    prober = Prober(predictor.unchecked_runner(), model.facts)
+    prober = Prober(predictor.unchecked_ensemble(), model.facts)
     if model.probe and (fault := prober.fault(model.probe)):
         print(f"note: this code {fault} than the code that made the model. The new guarantee is for it.")
-    source = input_for(model.facts, arguments.slide_microns_per_pixel)
     with TemporaryDirectory() as scratch:
-        infer(prober.runner, cohort, model.whitening, Path(scratch), source.picture)
+        source = input_for(model.facts, arguments.slide_microns_per_pixel)
+        cohort = source.as_images(cohort, Path(scratch), arguments.leave_out_bad)
+        infer(prober.ensemble, cohort, Path(scratch))
         outputs = Outputs.load(Path(scratch))
-        renewed = replace(model, facts=cohort.facts, guarantees=Guarantees.of(outputs, settings), probe=prober.make())
+        renewed = replace(
+            model,
+            facts=cohort.facts.for_model().but(tiles=model.facts.tiles),
+            guarantees=Guarantees.of(outputs, settings),
+            probe=prober.make(),
+            seen=model.seen | filters_of(model.training, calibrated=cohort.cases),
+        )
         renewed.save(arguments.out.resolve(), model_card(renewed, metrics=None))
         _tell(outputs, renewed.guarantees, arguments.out)
 
 
-def _calibration_cohort(model: Model, arguments: argparse.Namespace) -> Cohort:
-    settings = ingest_settings(arguments, model.facts)
-    cohort = ingest(arguments.cohort, model.facts.task, settings, slides=bool(model.facts.tiles))
-    cohort.facts.tell()
-    marked = ~cohort.cases["split"].isin(["", "calibration"])
-    cases = cohort.cases[~marked.groupby(cohort.cases["unit"]).transform("any")]
-    if marked.any():
-        print(f"not using {len(cohort.cases) - len(cases)} cases whose patients are marked train, validation or test")
-    facts = Facts(**dict(model.facts)).but(
-        unit=cohort.facts.unit,
-        by_patient=True,
-        calibrates_on="calibration",
-        synthetic=model.facts.synthetic or cohort.facts.synthetic,
-    )
-    return Cohort(cases.assign(part="calibration"), facts)
-
-
 def _settings(old: Guarantees, cohort: Cohort, alpha: float | None) -> ConformalSettings:
-    """The model's own methods, less any that is grouped by a column which this cohort lacks."""
-    methods = {
-        name: method for name, method in old.methods.items() if {*groups_of([method])} <= {"blur", *cohort.cases}
-    }
+    methods = usable_methods(old, cohort)
     levels = {"alpha": old.alpha if alpha is None else alpha, "delta": old.delta, "rule_out_alpha": old.rule_out_alpha}
-    return ConformalSettings.parse(levels | {"run": list(methods), "methods": methods}, "conformal")
+    chosen = {"run": list(methods), "methods": methods, "positive": old.positive or None}
+    return ConformalSettings.parse(levels | chosen, "conformal")
 
 
 def _require_enough(cohort: Cohort, settings: ConformalSettings) -> None:

@@ -21,7 +21,8 @@ class SplitSettings(Settings):
     seed: int = 0
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.1  # shares of the patients; training gets the rest
     calibration: Share = 0.15  # at 0 the validation part calibrates too, which forfeits the guarantee
-    test: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    test: Annotated[float, Field(ge=0, lt=1)] = 0.15  # with folds it may be 0
+    folds: Annotated[int, Field(ge=2, le=50)] | None = None  # of all who are not tested; they then all calibrate
     min_calibration: NonNegativeInt = 10  # patients
     stratify: list[Literal["label", "site", "blur"]] = ["label", "site"]
     label_bins: PositiveInt = 4  # quantile bins to stratify by
@@ -32,9 +33,11 @@ class SplitSettings(Settings):
     def _leaves_training(self) -> Self:
         if self.shares["train"] < 0.01:
             raise ValueError("validation, calibration and test leave nothing to train on")
+        if not (self.test or self.folds or self.hold_out_sites):
+            raise ValueError("test is 0, which leaves nothing to judge the model on; set folds too")
         return self
 
     @property
     def shares(self) -> dict[str, float]:
-        others = (self.validation, self.calibration, self.test)
+        others = (0, 0, self.test) if self.folds else (self.validation, self.calibration, self.test)
         return dict(zip(PARTS, (1 - sum(others), *others), strict=True))

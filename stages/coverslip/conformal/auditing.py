@@ -1,12 +1,13 @@
 """Did the guarantee hold, and what did it cost?"""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, cast
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from coverslip.conformal.answers import Answers
-from coverslip.conformal.calibration import calibrate
+from coverslip.conformal.calibration import Calibration, calibrate
 from coverslip.conformal.coverage import count_patients, coverage_report, number, set_report
 from coverslip.conformal.methods import Method
 from coverslip.conformal.predictor import ConformalPredictor
@@ -36,70 +37,83 @@ def audit(
     alphas = alpha if isinstance(alpha, Mapping) else dict.fromkeys(methods, alpha)
     require_new_patients(calibration_rows.patients, test_rows.patients)
     trials = {
-        name: _Trial(calibration_rows, test_rows, method, alphas[name], delta) for name, method in methods.items()
+        name: Trial(calibrate(calibration_rows, method), test_rows, alphas[name], delta)
+        for name, method in methods.items()
     }
-    enough = PERMUTATIONS_A_TEST * sum(len(trial.promised) for trial in trials.values())
+    enough = PERMUTATIONS_A_TEST * sum(len(trial.sums) for trial in trials.values())
     reports, tests = {}, {}
     for name, trial in trials.items():
-        spread = trial.spread(resplits, seed)
-        tests[name] = trial.group_tests(spread, enough, seed)
-        reports[name] = trial.report(spread, tests[name])
+        permutations = _Permutations(trial, trial.method.view(calibration_rows), seed)
+        spread = permutations.spread(resplits)
+        tests[name] = permutations.group_tests(spread, enough)
+        reports[name] = trial.report(tests[name]) | {"resplit": _summary(spread)}
     verdicts = judge(tests, alphas)
     return {name: cast(Report, report | verdicts[name]) for name, report in reports.items()}
 
 
-class _Trial:
-    """One method, calibrated on some patients and tested on others."""
+class Trial:
+    """One calibration's answers for test patients."""
 
-    def __init__(self, known: Rows, test: Rows, method: Method, alpha: float, delta: float | None) -> None:
-        self.known = method.view(known)
-        self.test = method.view(test)
-        self.method = method
+    def __init__(self, calibration: Calibration, test: Rows, alpha: float, delta: float | None) -> None:
+        self.calibration = calibration
+        self.method = calibration.method
         self.alpha = alpha
         self.delta = delta
-        calibration = calibrate(known, method)
+        self.test = self.method.view(test)
         self.answers = calibration.predict(test, alpha, delta)
         self.outcomes = Outcomes.of(self.answers, self.test)
-        members = ConformalPredictor(test, method).promised_members
-        nobody = np.zeros(0, np.intp)
-        self.promised = {
-            group: self.outcomes.among(members.get(group, nobody)) for group in calibration.promised(alpha, delta)
+
+    @cached_property
+    def sums(self) -> dict[str, tuple[float, float]]:
+        """For each group whose promise could fail: its test patients' summed coverage, and their weight."""
+        members = ConformalPredictor(self.test, self.method).promised_members
+        promised = self.calibration.promised(self.alpha, self.delta)
+        groups = {group: self.outcomes.among(members.get(group, slice(0))) for group in promised}
+        return {
+            name: (float(group.weights @ group.covered), float(group.weights.sum())) for name, group in groups.items()
         }
 
-    def spread(self, resplits: int, seed: int) -> Spread:
-        if not count_patients(self.test):
-            return NO_SPREAD
-        draws = Resplits.like(self.known, self.test, self.method, resplits, seed)
-        return draws.by_split(self.method, self.alpha, self.delta)
-
-    def group_tests(self, spread: Spread, enough: int, seed: int) -> dict[str, GroupTest]:
-        """A permutation test for each promised group: where does its coverage fall among the re-splits'?"""
-        tests = {group: self._test(group, spread) for group in self.promised}
-        # Further re-splits cost time, and matter only where a p-value is near the least that these can give.
-        near_floor = LEVEL * PERMUTATIONS_A_TEST / (1 + len(spread.coverage))
-        doubtful = [name for name, test in tests.items() if test.p_value <= near_floor and test.falls_short(self.alpha)]
-        if doubtful and enough > len(spread.coverage):
-            finer = self.spread(enough, seed)
-            tests |= {group: self._test(group, finer) for group in doubtful}
-        return {self.method.group_name(group): test for group, test in tests.items()}
-
-    def _test(self, group: str, spread: Spread) -> GroupTest:
-        outcomes = self.promised[group]
-        patients, covered = float(outcomes.weights.sum()), float(outcomes.weights @ outcomes.covered)
-        if not patients:
-            return GroupTest(0, 0, p_value=1)
-        no_better = np.sum(spread.by_group[group] <= covered / patients + ROUNDING)
-        return GroupTest(patients, covered, float((1 + no_better) / (1 + len(spread.coverage))))
-
-    def report(self, spread: Spread, tests: dict[str, GroupTest]) -> dict[str, Any]:
+    def report(self, tests: dict[str, GroupTest]) -> dict[str, Any]:
         return {
             **coverage_report(self.test, self.outcomes),
             **(set_report(self.outcomes) if self.test.classes else {}),
             "reasons": _reasons(self.answers),
             "p_value": min((test.p_value for test in tests.values() if test.patients), default=None),
-            "resplit": _summary(spread),
-            "patients": {"calibration": count_patients(self.known), "test": count_patients(self.test)},
+            "patients": {"calibration": self.calibration.patients, "test": count_patients(self.test)},
         }
+
+
+class _Permutations(NamedTuple):
+    """Where does a promised group's coverage fall among those of re-splits of the same patients?"""
+
+    trial: Trial
+    known: Rows
+    seed: int
+
+    def spread(self, resplits: int) -> Spread:
+        trial = self.trial
+        if not count_patients(trial.test):
+            return NO_SPREAD
+        draws = Resplits.like(self.known, trial.test, trial.method, resplits, self.seed)
+        return draws.by_split(trial.method, trial.alpha, trial.delta)
+
+    def group_tests(self, spread: Spread, enough: int) -> dict[str, GroupTest]:
+        tests = {group: self._test(group, spread) for group in self.trial.sums}
+        # Further re-splits cost time, and matter only where a p-value is near the least that these can give.
+        near_floor = LEVEL * PERMUTATIONS_A_TEST / (1 + len(spread.coverage))
+        short = [group for group, test in tests.items() if test.falls_short(self.trial.alpha)]
+        doubtful = [group for group in short if tests[group].p_value <= near_floor]
+        if doubtful and enough > len(spread.coverage):
+            finer = self.spread(enough)
+            tests |= {group: self._test(group, finer) for group in doubtful}
+        return {self.trial.method.group_name(group): test for group, test in tests.items()}
+
+    def _test(self, group: str, spread: Spread) -> GroupTest:
+        covered, patients = self.trial.sums[group]
+        if not patients:
+            return GroupTest(0, 0, p_value=1)
+        no_better = np.sum(spread.by_group[group] <= covered / patients + ROUNDING)
+        return GroupTest(patients, covered, float((1 + no_better) / (1 + len(spread.coverage))))
 
 
 def rehearse(
@@ -134,8 +148,11 @@ def sweep(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The test rows' coverage and mean size at each alpha."""
     require_new_patients(calibration_rows.patients, test_rows.patients)
-    calibration = calibrate(calibration_rows, method)
-    outcomes = (Outcomes.of(calibration.predict(test_rows, alpha), method.view(test_rows)) for alpha in alphas)
+    return at_each_alpha(calibrate(calibration_rows, method), test_rows, alphas)
+
+
+def at_each_alpha(calibration: Calibration, rows: Rows, alphas: Iterable[float]) -> tuple[np.ndarray, np.ndarray]:
+    outcomes = (Trial(calibration, rows, alpha, None).outcomes for alpha in alphas)
     coverage, size = np.reshape([(each.coverage, each.mean_size) for each in outcomes], (-1, 2)).T
     return coverage, size
 

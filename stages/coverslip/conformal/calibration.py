@@ -71,15 +71,25 @@ class Calibration:
         return cls(method, evidence, tuple(saved["classes"]))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
+    def joined(cls, parts: Sequence["Calibration"]) -> "Calibration":
         """Mask calibrations made at separate sites, as if their rows had been pooled."""
         if len({part.method for part in parts}) != 1 or parts[0].method.score != "risk":
             raise CoverslipError("only mask calibrations that were made with one method can be joined")
-        by_group: dict[str, list[Losses]] = {}
+        return cls.pooled(parts)
+
+    @staticmethod
+    def pooled(parts: Sequence["Calibration"]) -> "Calibration":
+        by_group: dict[str, list[Any]] = {}
         for part in parts:
-            for name, losses in part.evidence.items():
-                by_group.setdefault(name, []).append(losses)
-        return cls(parts[0].method, {name: Losses.pooled(losses) for name, losses in by_group.items()})
+            for name, evidence in part.evidence.items():
+                by_group.setdefault(name, []).append(evidence)
+        evidence = {name: group[0].pooled(group) for name, group in by_group.items()}
+        return Calibration(parts[0].method, evidence, parts[0].classes)
+
+    @property
+    def patients(self) -> int:
+        """How many calibrated, of those that the promise is about."""
+        return round(sum(float(group.patients) for group in self.evidence.values()))
 
     @property
     def _everything(self) -> str:

@@ -82,8 +82,9 @@ class Method:
         self.require_fit(rows)
         if not self.rules_out or rows.are_screened:
             return rows
+        known = {name: getattr(rows, name) for name in ("patients", "groups", "folds", "by_fold")}
         if rows.probabilities is None:
-            return Rows(negative=rows.negative, labels=rows.labels, patients=rows.patients, groups=rows.groups)
+            return Rows(negative=rows.negative, labels=rows.labels, **known)
         if not set() < set(self.positive) < set(rows.classes):
             raise CoverslipError(
                 f"rule_out needs some, but not all, of the classes {rows.classes} to be named positive"
@@ -91,7 +92,7 @@ class Method:
         positive = np.isin(rows.classes, self.positive)
         negative = rows.probabilities[:, ~positive].sum(axis=1)
         labels = None if rows.labels is None else positive[rows.labels]
-        return Rows(negative=negative, labels=labels, patients=rows.patients, groups=rows.groups)
+        return Rows(negative=negative, labels=labels, **known)
 
     @property
     def promises_each_group(self) -> bool:

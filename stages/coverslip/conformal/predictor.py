@@ -7,7 +7,7 @@ import numpy as np
 from coverslip.conformal.answers import Answers, require_truth
 from coverslip.conformal.methods import Method
 from coverslip.conformal.rows import BY_CLASS, Rows, coded
-from coverslip.conformal.scores import Band, entry_thresholds, label_scores
+from coverslip.conformal.scores import Band, entry_thresholds, label_scores, without_gaps
 from coverslip.conformal.threshold import EVERYONE, Evidence, Losses, Scores, Thresholds
 from coverslip.core.errors import CoverslipError
 
@@ -69,8 +69,7 @@ class ConformalPredictor:
     def _sets(self, thresholds: np.ndarray) -> Answers:
         sets = self._entry <= thresholds  # [..., C, n]: NumPy is quickest with the long axis last
         if self.method.score == "ordinal" and self.method.group == BY_CLASS:  # unequal thresholds can reopen a gap
-            from_below = np.logical_or.accumulate(sets, axis=-2)
-            sets = from_below & np.flip(np.logical_or.accumulate(np.flip(sets, -2), axis=-2), -2)
+            sets = without_gaps(sets, axis=-2)
         return Answers(sets=sets.swapaxes(-1, -2))
 
     @cached_property

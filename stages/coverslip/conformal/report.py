@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 
 class Verdict(TypedDict):
-    verdict: str
+    verdict: str | None
     verdict_group: str | None
     patients_needed: int | None
 

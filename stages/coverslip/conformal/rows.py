@@ -21,7 +21,7 @@ OUTPUT_AXES = {
     "area": 2,
     "negative": 1,
 }
-COLUMNS = (*OUTPUT_AXES, "labels", "patients")
+COLUMNS = (*OUTPUT_AXES, "labels", "patients", "folds")
 
 Column = Any  # given as anything array-like, kept as an array, and None where absent
 
@@ -49,6 +49,8 @@ class Rows:
     labels: Column = None  # [n]: a class's index, a value, or whether there is a lesion or disease
     patients: Column = None  # [n]; without it, each row is a patient
     groups: dict[str, Column] = field(default_factory=dict)  # [n] each, as text
+    folds: Column = None  # [n]: for out-of-fold outputs, which fold's network gave each, from 0
+    by_fold: tuple["Rows", ...] = ()  # for outputs that are the mean over folds' networks, each network's own
     limits: tuple[float, float] = (-np.inf, np.inf)  # the values that a label can take
     classes: tuple[str, ...] = ()  # a name for each column of probabilities; by default its index
 
@@ -72,7 +74,8 @@ class Rows:
     def __getitem__(self, which: Any) -> Self:
         """The rows that a mask, indices or a slice picks."""
         groups = {name: values[which] for name, values in self.groups.items()}
-        return replace(self, groups=groups, **{name: values[which] for name, values in self._present(COLUMNS).items()})
+        columns = {name: values[which] for name, values in self._present(COLUMNS).items()}
+        return replace(self, groups=groups, by_fold=tuple(fold[which] for fold in self.by_fold), **columns)
 
     def followed_by(self, other: Self) -> Self:
         """The rows of both, with the fields that both have. Their patients are taken to be different people."""
@@ -83,7 +86,7 @@ class Rows:
         if self.patients is not None or other.patients is not None:
             columns["patients"] = np.concatenate([self.patient_codes, other.patient_codes + len(self)])
         groups = {name: np.concatenate([self.group(name), other.group(name)]) for name in self.groups}
-        return replace(self, groups=groups, **columns)
+        return replace(self, groups=groups, by_fold=(), **columns)
 
     def group(self, name: str) -> np.ndarray:
         """Each row's value for the grouping `name`, which is `MISSING` throughout if the rows lack it."""
@@ -132,6 +135,8 @@ class Rows:
             self._set(name, _numbers(name, values, OUTPUT_AXES.get(name, 1)))
         if self.patients is not None:
             self._set("patients", _text(self.patients))
+        if self.folds is not None:
+            self._set("folds", np.asarray(self.folds, np.intp))
         self._set("groups", {name: _text(values) for name, values in self.groups.items()})
 
     def _check_shapes(self) -> None:

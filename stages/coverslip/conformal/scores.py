@@ -56,6 +56,12 @@ def entry_thresholds(rows: Rows, method: Method) -> np.ndarray:
     return entry
 
 
+def without_gaps(sets: np.ndarray, axis: int) -> np.ndarray:
+    """With every grade that lies between two of a set's own."""
+    from_above = np.flip(np.logical_or.accumulate(np.flip(sets, axis), axis=axis), axis)
+    return np.logical_or.accumulate(sets, axis=axis) & from_above
+
+
 class Band(NamedTuple):
     """A regression score: how far a value lies outside [low, high]."""
 

@@ -35,6 +35,10 @@ class Scores:
     def patients(self) -> np.ndarray:
         return self.weights.sum(axis=-1)
 
+    def weight_below(self, scores: np.ndarray) -> np.ndarray:
+        """For each of `scores`, the weight of those here that are smaller."""
+        return np.append(0, self.weights.cumsum())[np.searchsorted(self.scores, scores)]
+
     @classmethod
     def pooled(cls, parts: Collection[Self]) -> Self:
         scores = np.concatenate([part.scores for part in parts])

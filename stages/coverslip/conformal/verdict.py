@@ -113,6 +113,8 @@ def patients_to_tell(test: GroupTest, alpha: float) -> int:
 
 def explanation(report: Mapping[str, Any], counted: str = "patients") -> str:
     """A method's verdict in words, for test cases that are `counted` as patients, images or rows."""
+    if report["verdict"] is None:
+        return "no verdict without a test part"
     where = f" in {report['verdict_group']}" if report["verdict_group"] else ""
     if report["verdict"] != TOO_FEW:
         return report["verdict"] + where

@@ -46,3 +46,18 @@ def record_writer(path: Path, count: int) -> Iterator[Callable[[Arrays], None]]:
             file.writelines(array.tobytes() for array in record.values())
 
         yield write
+
+
+def merge_numbered(members: list[Arrays]) -> Arrays:
+    """Several networks' arrays as one file's. The first keeps its names, so one network needs no numbers."""
+    return {
+        f"{index}/{name}" if index else name: array for index, own in enumerate(members) for name, array in own.items()
+    }
+
+
+def split_numbered(arrays: Arrays) -> list[Arrays]:
+    members: dict[int, Arrays] = {}
+    for key, array in arrays.items():
+        number, _, name = key.rpartition("/")
+        members.setdefault(int(number or 0), {})[name] = array
+    return [members[index] for index in range(len(members))]

@@ -30,4 +30,5 @@ def weighted_sums(terms: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame:
 
 def intervals(draws: pd.DataFrame) -> dict[str, list[float]]:
     """Each column's central 95%."""
-    return draws.quantile([0.025, 0.975]).to_dict("list")
+    with np.errstate(invalid="ignore"):  # unbounded widths
+        return draws.quantile([0.025, 0.975]).to_dict("list")

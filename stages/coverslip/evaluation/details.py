@@ -8,6 +8,7 @@ import numpy as np
 
 from coverslip.cohort.cases import ModelFacts
 from coverslip.conformal.report import Report
+from coverslip.tasks import Task
 
 SIZES = ("mean_size", "mean_width", "mean_area", "cleared_negative")
 TRACKED_FOR_A_METHOD = (
@@ -18,6 +19,7 @@ TRACKED_FOR_A_METHOD = (
 
 
 class MethodDetails(Report, total=False):
+    size_interval: list[float]
     baseline_size: float | None
     narrowing: tuple[float, float, float]  # a Gain
     beats_baseline: bool
@@ -50,12 +52,24 @@ def tracked(details: Mapping[str, Any], facts: ModelFacts, training: dict[str, A
     return cohort | details["metrics"] | details["baseline"] | training | methods
 
 
+def preferred(task: Task, metrics: Mapping[str, Mapping[str, Any]]) -> str:
+    """The name of the model with the best validation figure, or the first of equals."""
+    figures = {name: figure for name, own in metrics.items() if (figure := own.get(f"val_{task.main}")) is not None}
+    return max(figures, key=lambda name: figures[name], default=next(iter(metrics)))
+
+
 def rounded(value: Any) -> Any:
-    """Plain JSON at four decimals. NaN becomes null, or it would show as changed in every diff."""
+    """Plain JSON at four decimals, or three digits. NaN becomes null, or it would show as changed in every diff."""
     if isinstance(value, dict):
         return {key: rounded(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [rounded(member) for member in value]
     if isinstance(value, float | np.floating):
-        return round(float(value), 4) + 0.0 if math.isfinite(value) else None  # adding 0 turns -0.0 into 0.0
+        return _short(float(value)) if math.isfinite(value) else None
     return value
+
+
+def _short(value: float) -> float:
+    """A score's unit may be tiny, but what lies below 1e-12 is only rounding."""
+    short = round(value, 4) if abs(value) >= 0.01 else round(float(f"{value:.3g}"), 12)
+    return short + 0.0  # which turns -0.0 into 0.0

@@ -1,5 +1,6 @@
 """One model's metrics on some cases, as they are and in each bootstrap draw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from coverslip.conformal import Answers
-from coverslip.evaluation.bootstrap import resampled, weighted_sums
+from coverslip.evaluation.bootstrap import intervals, resampled, weighted_sums
 from coverslip.inference.outputs import Outputs
 from coverslip.tasks.base.evaluation import Evaluating
 
@@ -38,6 +39,15 @@ class Measures:
     def by_site(self) -> dict[str, Self]:
         by_site = self.terms.groupby(self.cases["site"])
         return {site: type(self)(self.task, self.outputs, terms) for site, terms in by_site}
+
+    def slow(self, weights: np.ndarray) -> pd.DataFrame:
+        return self.task.slow_metrics(self.outputs, self.cases, weights)
+
+    def estimates(self, statistic: Callable[[np.ndarray], pd.DataFrame]) -> dict[str, list[float]]:
+        """Each column of a statistic, such as `slow` or `by_class`, and its interval."""
+        values = statistic(np.ones((1, len(self.terms))))
+        bounds = {} if values.empty else intervals(resampled(statistic, self.cases["unit"]))
+        return {name: [value, *bounds[name]] for name, value in values.iloc[0].items()}
 
     def by_class(self, weights: np.ndarray) -> pd.DataFrame:
         return self.task.by_class(weighted_sums(self.terms, weights))

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coverslip.config.conformal import ConformalSettings
-from coverslip.conformal import audit, calibrate, sweep
+from coverslip.conformal import audit, calibrate
+from coverslip.conformal.assessment import assess
+from coverslip.conformal.auditing import at_each_alpha
 from coverslip.conformal.coverage import size_name
+from coverslip.conformal.report import Report
 from coverslip.conformal.resplits import Outcomes, weighted_mean
-from coverslip.evaluation.bootstrap import intervals, resampled
+from coverslip.evaluation.bootstrap import intervals
 from coverslip.evaluation.details import Details, rounded
 from coverslip.evaluation.gain import Gain
 from coverslip.evaluation.measures import Measures
@@ -30,57 +32,52 @@ class Evaluation:
     details: Details
     cases: pd.DataFrame  # the calibration and test cases, with every method's answer
     test: Measures
-    validation: Measures
+    validation: Measures | None  # none on another cohort
 
 
-def evaluate(outputs: Outputs, guarantees: Guarantees, settings: ConformalSettings) -> Evaluation:
+def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int = 1000) -> Evaluation:
     facts, main = outputs.facts, task_named(outputs.facts.task).main
-    metrics = part_class(facts.task, Metrics)(facts.classes, outputs.answering.positive(settings.positive or []))
+    metrics = part_class(facts.task, Metrics)(facts.classes, guarantees.positive)
     task = part_class(facts.task, Evaluating)(metrics)
-    trial = _Trial(outputs, replace(outputs, arrays=task.baseline(outputs)), guarantees)
+    parts = _Parts(outputs, replace(outputs, arrays=task.baseline(outputs)), guarantees)
 
-    test = Measures.of(task, outputs, "test", trial.answers)
-    validation = Measures.of(task, outputs, "validation")
-    baseline = Measures.of(task, trial.baseline, "test")
+    test = Measures.of(task, outputs, "test", parts.answers)
+    validation = Measures.of(task, outputs, "validation") if "validation" in parts.rows else None
+    baseline = Measures.of(task, parts.baseline, "test")
     gain = Gain.in_metric(main, test, baseline)
-    cases = {part: trial.case_table(part) for part in ("calibration", "test")}
-    sites = test.by_site()
+    tested = parts.case_table("test").join(task.case_columns(test.terms))
+    calibrated = [parts.case_table("calibration")] if "calibration" in parts.rows and not facts.out_of_fold else []
+    sites, slow = test.by_site(), test.estimates(test.slow)
     details = {
-        "metrics": test.values
-        | {f"val_{main}": validation.values[main]}
-        | task.further_metrics(outputs, test.cases)
-        | {"unfamiliar": cases["test"]["unfamiliar"].mean()},
-        "intervals": intervals(test.draws),
+        "metrics": {
+            **test.values,
+            **({f"val_{main}": validation.values[main]} if validation else {}),
+            **{name: value for name, (value, *_) in slow.items()},
+            "unfamiliar": tested["unfamiliar"].mean(),
+        },
+        "intervals": intervals(test.draws) | {name: bounds for name, (_, *bounds) in slow.items()},
         "baseline": {f"baseline_{main}": baseline.values[main], "gain_low": gain.low, "gain_high": gain.high},
         "positive": metrics.named_positive,
-        "by_class": _by_class(test),
+        "by_class": test.estimates(test.by_class),
         "by_site": {name: site.values for name, site in sites.items()},
         "site_mean": pd.DataFrame(site.values for site in sites.values()).mean().to_dict(),
         "site_intervals": {name: intervals(site.draws)[main] for name, site in sites.items()},
         "unfamiliar_level": guarantees.reference.level,
-        "methods": trial.reports(test, gain, settings.resplits),
+        "methods": parts.reports(test, gain, resplits),
     }
-    cases["test"] = cases["test"].join(task.case_columns(test.terms))
-    return Evaluation(rounded(details), pd.concat(cases.values()), test, validation)
+    return Evaluation(rounded(details), pd.concat([*calibrated, tested]), test, validation)
 
 
-def _by_class(test: Measures) -> dict[str, list[float]]:
-    recalls = test.by_class(np.ones((1, len(test.terms))))
-    if recalls.empty:
-        return {}
-    bounds = intervals(resampled(test.by_class, test.cases["unit"]))
-    return {name: [recall, *bounds[name]] for name, recall in recalls.iloc[0].items()}
-
-
-class _Trial:
-    """A model's guarantees on each part, beside those that the baseline gets from the same methods."""
+class _Parts:
+    """A model's guarantees on each part that has cases, beside those that the baseline gets from the same methods."""
 
     def __init__(self, outputs: Outputs, baseline: Outputs, guarantees: Guarantees) -> None:
         self.outputs = outputs
         self.baseline = baseline
         self.guarantees = guarantees
         self.groups = groups_of(guarantees.methods.values())
-        self.rows = {part: outputs.rows(part, self.groups) for part in ("validation", "calibration", "test")}
+        present = [part for part in ("validation", "calibration", "test") if len(outputs.part(part))]
+        self.rows = {part: outputs.rows(part, self.groups) for part in present}
         self.answers = {name: guarantees.answers(name, self.rows["test"]) for name in guarantees.methods}
 
     def case_table(self, part: str) -> pd.DataFrame:
@@ -97,28 +94,39 @@ class _Trial:
         return cases[["case", "patient", "site", "blur_group"]].assign(**columns)
 
     def reports(self, test: Measures, gain: Gain, resplits: int) -> dict[str, dict[str, Any]]:
-        guarantees, rows = self.guarantees, self.rows
-        audited = audit(
-            rows["calibration"], rows["test"], guarantees.methods, guarantees.alphas, guarantees.delta, resplits
-        )
-        reports = {}
-        for name, method in guarantees.methods.items():
-            coverage, size = sweep(rows["calibration"], rows["test"], method, ALPHAS)
-            validation = method.view(rows["validation"])
+        reports, rows = {}, self.rows["test"]
+        for name, report in self._judged(resplits).items():
+            method = self.guarantees.methods[name]
+            coverage, size = at_each_alpha(self.guarantees.calibrations[name], rows, ALPHAS)
             baseline_size, narrowing = self._against_baseline(name)
             reports[name] = {
-                **audited[name],
-                f"val_{size_name(validation)}": float(
-                    Outcomes.of(guarantees.answers(name, rows["validation"]), validation).mean_size
-                ),
+                **report,
+                **self._validation_size(name),
+                "size_interval": Gain.in_mean(self.answers[name].sizes(rows), method.view(rows))[1:],
                 "sweep": {"alpha": ALPHAS, "coverage": coverage.tolist(), "size": size.tolist()},
                 "forfeits": method.forfeits,
                 "baseline_size": baseline_size,
                 "narrowing": narrowing,
                 "beats_baseline": gain.is_shown and narrowing.is_shown,
-                **test.task.method_metrics(name, rows["test"], self.answers[name], test.terms),
+                **test.task.method_metrics(name, rows, self.answers[name], test.terms),
             }
         return reports
+
+    def _judged(self, resplits: int) -> dict[str, Report]:
+        """By permutation where that applies, and the calibration rows are at hand."""
+        guarantees, rows = self.guarantees, self.rows
+        if "calibration" not in rows or self.outputs.facts.folds:
+            return assess(guarantees.calibrations, rows["test"], guarantees.alphas, guarantees.delta)
+        return audit(
+            rows["calibration"], rows["test"], guarantees.methods, guarantees.alphas, guarantees.delta, resplits
+        )
+
+    def _validation_size(self, name: str) -> dict[str, float]:
+        if "validation" not in self.rows:
+            return {}
+        answers = self.guarantees.answers(name, self.rows["validation"])
+        rows = self.guarantees.methods[name].view(self.rows["validation"])
+        return {f"val_{size_name(rows)}": float(Outcomes.of(answers, rows).mean_size)}
 
     def _against_baseline(self, name: str) -> tuple[float, Gain]:
         """The mean size of the baseline's answers under the same promise, and how much better the model's are."""
@@ -127,15 +135,11 @@ class _Trial:
         sizes = self.answers[name].sizes(rows)
         if method.rules_out:  # clearing that share of all cases by lot keeps the promise too
             return alpha, Gain.in_mean(sizes - alpha, rows)
-        known, test = (self.baseline.rows(part, self.groups) for part in ("calibration", "test"))
-        baseline_sizes = calibrate(known, method).predict(test, alpha, self.guarantees.delta).sizes(test)
-        return float(weighted_mean(baseline_sizes, rows.weights)), Gain.in_mean(_less(baseline_sizes, sizes), rows)
-
-
-def _less(baseline_sizes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """An unbounded interval gains nothing over another."""
-    with np.errstate(invalid="ignore"):
-        return np.nan_to_num(baseline_sizes - sizes, nan=0, posinf=0, neginf=-math.inf)
+        plain = self.baseline.rows("test", self.groups)
+        baseline_sizes = calibrate(plain, method).predict(plain, alpha).sizes(plain)
+        with np.errstate(invalid="ignore"):  # where either interval is unbounded, no gain is counted
+            gains = np.nan_to_num(baseline_sizes - sizes, posinf=0, neginf=-math.inf)
+        return float(weighted_mean(baseline_sizes, rows.weights)), Gain.in_mean(gains, rows)
 
 
 def differences(evaluations: dict[str, Evaluation]) -> list[dict[str, Any]]:

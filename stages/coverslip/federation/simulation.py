@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from coverslip.config.federation import FederationSettings
@@ -12,7 +11,7 @@ from coverslip.federation.learner import NetworkLearner, flat_weights, load_flat
 from coverslip.federation.messages import Transport
 from coverslip.federation.rounds import Coordinator
 from coverslip.training.progress import Progress
-from coverslip.training.trainer import Trainer
+from coverslip.training.trainer import Trainer, training_and_validation
 
 
 def in_process(clients: list[Client]) -> Transport:
@@ -24,12 +23,11 @@ def simulate(trainer: Trainer, cases: pd.DataFrame, settings: FederationSettings
     """Train by federation, and leave the kept weights in the trainer's network."""
     network = trainer.network
     seed = trainer.settings.seed
-    names = client_names(cases, settings.divide)
-    training = cases["part"] == "train"
-    clients = []
-    for name in sorted(set(names)):
-        rows = (np.flatnonzero((names == name) & part) for part in (training, ~training))
-        clients.append(Client(name, NetworkLearner(trainer, *rows), settings, seed))
+    cases = cases[cases["part"].isin(["train", "validation"])]
+    clients = [
+        Client(name, NetworkLearner(trainer, *training_and_validation(own)), settings, seed)
+        for name, own in cases.groupby(client_names(cases, settings.divide))
+    ]
     secret = str(seed).encode()
     coordinator = Coordinator(in_process(clients), settings, tensor_lengths(network), trainer.task.validation, secret)
     coordinator.run(flat_weights(network), progress)

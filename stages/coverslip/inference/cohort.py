@@ -1,6 +1,6 @@
 """Run a network over a cohort once, and save what every later step needs."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +10,14 @@ import pandas as pd
 from coverslip.cohort.blur import blur_groups
 from coverslip.cohort.cases import Cohort
 from coverslip.cohort.sharpness import blur_score
-from coverslip.conformal import Moments, distances
-from coverslip.core.arrays import Arrays, record_writer, write_arrays
+from coverslip.conformal import Moments
+from coverslip.core.arrays import Arrays, merge_numbered, record_writer, write_arrays
 from coverslip.core.parallel import thread_map
 from coverslip.core.paths import OUTPUTS, WHITENING
 from coverslip.formats.images import read_image
-from coverslip.inference.outputs import answering_for
+from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.runner import Runner
+from coverslip.tasks.base.answers import BY_FOLD
 
 MOST_FOR_MOMENTS = 1000  # training cases; more hardly move the covariance
 
@@ -41,27 +42,36 @@ def whitening_of(moments: Moments) -> Arrays:
     return {"mean": mean, "matrix": matrix}
 
 
-def with_distance(outputs: Arrays, whitening: Arrays) -> Arrays:
-    """A case's outputs, with its distance from the training data in place of its embedding."""
-    distance = distances(outputs["embedding"], **whitening)
-    return {name: values for name, values in outputs.items() if name != "embedding"} | {"distance": distance}
-
-
-def infer(
-    runner: Runner, cohort: Cohort, whitening: Arrays, folder: Path, picture: Callable[[Path], np.ndarray] = read_image
-) -> None:
+def infer(ensemble: Ensemble, cohort: Cohort, folder: Path) -> None:
     """Save the outputs for all but the training cases in `folder`, for `Outputs` to load."""
-    cases = cohort.cases[cohort.cases["part"] != "train"].reset_index(drop=True)
-    answering = answering_for(cohort.facts)
-
-    def prepared(case: Any) -> tuple[Seen, np.ndarray]:
-        rgb = picture(Path(case.image))
-        return Seen(rgb.shape, blur_score(rgb), answering.truth(case, rgb)), runner.prepare(rgb)
-
+    cases = cohort.cases[cohort.cases["part"] != "train"]
+    by_fold = list(cases.groupby("fold")) if "fold" in cases else [(-1, cases)]
+    cases = pd.concat(own for _, own in by_fold).reset_index(drop=True)
     blur = []
     with record_writer(folder / OUTPUTS, len(cases)) as write:
-        for seen, outputs in runner.run(thread_map(prepared, list(cases.itertuples()), "inferring")):
-            write(with_distance(answering.completed(outputs, seen.shape, seen.truth), whitening))
-            blur.append(seen.blur)
-    write_arrays(folder / WHITENING, whitening)
-    Cohort(cases.assign(blur_group=blur_groups(blur, cohort.facts.blur_cuts)), cohort.facts).save(folder)
+        for fold, own in by_fold:
+            for sharpness, outputs in _outputs(ensemble if fold < 0 else ensemble.only(int(fold)), own):
+                write(_for_every_network(outputs, len(ensemble.runners)))
+                blur.append(sharpness)
+    write_arrays(folder / WHITENING, merge_numbered(ensemble.whitenings))
+    if "blur_group" not in cases:
+        cases["blur_group"] = blur_groups(blur, cohort.facts.blur_cuts)
+    Cohort(cases, cohort.facts).save(folder)
+
+
+def _outputs(ensemble: Ensemble, cases: pd.DataFrame) -> Iterator[tuple[float, Arrays]]:
+    """Each case's sharpness and outputs."""
+    answering = ensemble.answering
+
+    def prepared(case: Any) -> tuple[Seen, np.ndarray]:
+        rgb = read_image(case.image)
+        return Seen(rgb.shape, blur_score(rgb), answering.truth(case, rgb)), ensemble.prepare(rgb)
+
+    for seen, outputs in ensemble.run(thread_map(prepared, list(cases.itertuples()), "inferring")):
+        yield seen.blur, answering.completed(outputs, seen.shape, seen.truth)
+
+
+def _for_every_network(outputs: Arrays, networks: int) -> Arrays:
+    """All records have one shape, though an out-of-fold case has met only one network."""
+    own = {name: values for name, values in outputs.items() if name.startswith(BY_FOLD)}
+    return outputs | {name: np.broadcast_to(values, (networks, *values.shape[1:])) for name, values in own.items()}

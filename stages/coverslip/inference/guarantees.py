@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from coverslip.config.conformal import ConformalSettings
 from coverslip.conformal import Answers, Calibration, Method, Reference, Rows, calibrate
+from coverslip.conformal.cross import CrossCalibration, cross_calibrate
 from coverslip.conformal.rows import BY_CLASS
 from coverslip.core.errors import CoverslipError
 from coverslip.inference.outputs import Outputs
@@ -32,6 +33,7 @@ class Guarantees:
     alpha: float
     delta: float | None
     rule_out_alpha: float
+    positive: list[str]  # the classes that mean disease, where any were stated
     calibrations: dict[str, Calibration]  # by method; the first is the default
     reference: Reference  # for the unfamiliar flag
 
@@ -40,11 +42,13 @@ class Guarantees:
         """Calibrate each method that the model's outputs allow: one without quantiles has no CQR."""
         methods = methods_for(settings, outputs.answering)
         rows = outputs.rows("calibration", groups_of(methods.values()))
-        calibrations = {name: calibrate(rows, method) for name, method in methods.items() if method.fits(rows)}
+        learn = calibrate if rows.folds is None else cross_calibrate
+        calibrations = {name: learn(rows, method) for name, method in methods.items() if method.fits(rows)}
         if not calibrations:
             raise CoverslipError(f"conformal.run: none of {', '.join(methods)} works on this model's outputs")
         reference = Reference.of(outputs.arrays["distance"][outputs.part("calibration").index], rows.patients)
-        guarantees = cls(settings.alpha, settings.delta, settings.rule_out_alpha, calibrations, reference)
+        positive = outputs.answering.positive(settings.positive or [])
+        guarantees = cls(settings.alpha, settings.delta, settings.rule_out_alpha, positive, calibrations, reference)
         for name in calibrations:
             guarantees.thresholds(name)  # refuses a delta that could not hold
         return guarantees
@@ -72,12 +76,16 @@ class Guarantees:
             "alpha": self.alpha,
             "delta": self.delta,
             "rule_out_alpha": self.rule_out_alpha,
+            "positive": self.positive,
             "methods": {name: calibration.to_dict() for name, calibration in self.calibrations.items()},
             "reference": self.reference.to_dict(),
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        calibrations = {name: Calibration.from_dict(method) for name, method in saved["methods"].items()}
+        calibrations = {
+            name: (CrossCalibration if "folds" in method else Calibration).from_dict(method)
+            for name, method in saved["methods"].items()
+        }
         reference = Reference.from_dict(saved["reference"])
-        return cls(saved["alpha"], saved["delta"], saved["rule_out_alpha"], calibrations, reference)
+        return cls(saved["alpha"], saved["delta"], saved["rule_out_alpha"], saved["positive"], calibrations, reference)

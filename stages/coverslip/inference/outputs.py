@@ -14,7 +14,7 @@ from coverslip.conformal import Rows
 from coverslip.core.arrays import Arrays
 from coverslip.core.paths import OUTPUTS
 from coverslip.tasks import part_class
-from coverslip.tasks.base.answers import Answering
+from coverslip.tasks.base.answers import BY_FOLD, Answering
 
 
 def answering_for(facts: ModelFacts) -> Answering:
@@ -43,19 +43,24 @@ class Outputs:
         return answering_for(self.facts)
 
     def part(self, name: str) -> pd.DataFrame:
-        """The part's cases, indexed by their rows in `arrays`."""
+        """The part's cases, indexed by their rows in `arrays`. With folds, out-of-fold cases fill in for a part."""
+        if self.facts.folds and (name == "validation" or self.facts.out_of_fold):
+            name = "calibration"
         return self.cases[self.cases["part"] == (self.facts.calibrates_on if name == "calibration" else name)]
 
     def of(self, cases: pd.DataFrame) -> Arrays:
         """The outputs that answers are made from, for those cases."""
-        return {name: self.arrays[name][cases.index] for name in self.answering.inputs if name in self.arrays}
+        wanted = [name for name in self.arrays if name.removeprefix(BY_FOLD) in self.answering.inputs]
+        return {name: self.arrays[name][cases.index] for name in wanted}
 
     def rows(self, part: str, groups: Iterable[str] = ()) -> Rows:
         """The part for conformal prediction, grouped by site, by blur and by `groups`."""
         cases = self.part(part)
+        out_of_fold = self.facts.folds and (cases["part"] == "calibration").all()
         return self.answering.rows(
             self.of(cases),
             labels=self.answering.labels(cases),
             patients=cases["unit"],
             groups={name: cases[group_column(name)] for name in ("site", *groups, "blur")},
+            **({"folds": cases["fold"]} if out_of_fold else {}),
         )

@@ -12,8 +12,7 @@ from coverslip.cohort.cases import ModelFacts
 from coverslip.cohort.sharpness import blur_score
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
-from coverslip.inference.outputs import answering_for
-from coverslip.inference.runner import Runner
+from coverslip.inference.ensemble import Ensemble
 from coverslip.inputs import input_for
 
 LIBRARIES = ("coverslip", "torch", "timm", "opencv-python-headless", "pillow", "numpy")
@@ -25,7 +24,7 @@ OWN_SIZE = (211, 157)
 
 @dataclass(frozen=True)
 class Prober:
-    runner: Runner
+    ensemble: Ensemble
     facts: ModelFacts
 
     def make(self) -> Arrays:
@@ -61,10 +60,10 @@ class Prober:
             file = Path(scratch, f"probe{source.suffix}")
             content.tofile(file)
             rgb = source.picture(file)
-        return self.runner.prepare(rgb), np.array(blur_score(rgb))
+        return self.ensemble.prepare(rgb), np.array(blur_score(rgb))
 
     def _outputs(self, prepared: np.ndarray) -> Arrays:
-        return answering_for(self.facts).completed(self.runner.inspect(prepared), OWN_SIZE)
+        return self.ensemble.answering.completed(self.ensemble.inspect(prepared), OWN_SIZE)
 
 
 def other_code(fault: str, probe: Arrays) -> CoverslipError:

@@ -6,6 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
+from coverslip.cohort.cases import Cohort
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.files import is_whole_slide
 from coverslip.formats.images import read_image, write_image
@@ -19,6 +20,10 @@ class ImageInput:
         if is_whole_slide(file):
             raise CoverslipError(f"{file} is a whole slide, and this model was trained on patches or plain images")
         return read_image(file)
+
+    def as_images(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
+        """The cohort with the file of each case's picture, written in `folder` if need be, as its `image`."""
+        return cohort
 
     def draw_probe(self, file: Path) -> None:
         write_image(file, blotches(211, 157))

@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 import tifffile
 
+from coverslip.cohort.cases import Cohort
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.files import is_slide
 from coverslip.inputs.image import ImageInput, blotches
+from coverslip.inputs.slides import tiled, with_mosaics
 from coverslip.slides.mosaic import draw_mosaic
 from coverslip.slides.tiles import choose_tiles
 
@@ -24,6 +26,13 @@ class MosaicInput(ImageInput):
         if file.is_file() and not is_slide(file):
             raise CoverslipError(f"{file} is not a slide that OpenSlide opens, and this model was trained on slides")
         return draw_mosaic(file, choose_tiles(file, self.tiles), self.tiles)
+
+    def as_images(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
+        if not cohort.facts.slides:
+            raise CoverslipError("this model was trained on slides, and the cohort holds plain images")
+        with_tiles = tiled(cohort, self.tiles, leave_out_bad)
+        with_tiles.facts.tell(since=cohort.facts)
+        return with_mosaics(with_tiles, self.tiles, folder)
 
     def draw_probe(self, file: Path) -> None:
         """A row of tiles with less and less tissue, so that their order cannot rest on rounding."""

@@ -1,6 +1,5 @@
 """The model card."""
 
-import re
 from typing import Any
 
 from coverslip.cohort.units import caveat
@@ -11,23 +10,25 @@ from coverslip.tasks import task_named
 
 def model_card(model: Model, metrics: dict[str, Any] | None) -> str:
     """`metrics` are the model's tracked ones, or None where this calibration has had no test part."""
-    facts, guarantees, settings = model.facts, model.guarantees, model.network.settings
+    facts, guarantees, settings = model.facts, model.guarantees, model.settings
+    networks = f"It averages {len(model.networks)} networks, each" if len(model.networks) > 1 else "The network is"
     paragraphs = [
-        f"# {_plain(model.title)} model",
+        f"# {words.plain_markdown(model.title)} model",
         f"**{words.SYNTHETIC}**" if facts.synthetic else "",
-        f"For research, not for diagnosis. The network is `{settings.network.name}` at {settings.image.pixels} px, "
+        f"For research, not for diagnosis. {networks} `{settings.network.name}` at {settings.image.pixels} px, "
         f"and it takes {'whole slides' if facts.tiles else 'images'}.",
         "```sh\ncoverslip predict THIS_FOLDER FILES_OR_FOLDERS --out DIR\n```",
         "## Promise",
-        _plain(" ".join(words.promises(facts, guarantees))),
+        words.plain_markdown(" ".join(words.promises(facts, guarantees))),
         f"That assumes new {facts.counted} like the {guarantees.reference.patients.sum():.0f} in calibration; it is an "
         "average, and no statement about one case. At another hospital, or where many cases are flagged as "
         "unfamiliar, run `coverslip recalibrate`.",
+        words.MEASURED if facts.folds else "",
         caveat(facts.counted),
         f"Methods: {', '.join(guarantees.methods)}. The unfamiliar flag is raised on up to "
         f"{words.percent(guarantees.reference.level)} of familiar cases.",
         "\n".join(f"- Forfeited: {cost}" for cost in words.forfeits(facts, guarantees.methods.values())),
-        "## On the test part",
+        "## How it did",
         _tested(model, metrics),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
@@ -38,8 +39,3 @@ def _tested(model: Model, metrics: dict[str, Any] | None) -> str:
         return "This model was recalibrated, and the new calibration has not been checked on a test part."
     lines = words.model_summary("this model", task_named(model.facts.task), metrics)
     return "\n".join(f"    {line}" for line in "\n".join(lines).splitlines())
-
-
-def _plain(text: str) -> str:
-    """A user's words, which Markdown must not take for markup."""
-    return re.sub(r"([\\`*_\[\]<>&])", r"\\\1", " ".join(text.split()))

@@ -10,7 +10,7 @@ from coverslip.cohort.cases import Cohort
 from coverslip.core.files import read_json
 from coverslip.core.paths import CALIBRATION, DETAILS
 from coverslip.core.stage import Stage
-from coverslip.evaluation.details import Details
+from coverslip.evaluation.details import Details, preferred
 from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs
 from coverslip.tasks import Task, task_named
@@ -25,7 +25,7 @@ class ModelResults:
     cases: pd.DataFrame  # calibration and test, indexed by their rows in `outputs`
     outputs: Outputs
     guarantees: Guarantees
-    curves: pd.DataFrame
+    curves: pd.DataFrame | None  # none on another cohort
 
     @classmethod
     def load(cls, stage: Stage, name: str, details: Details) -> Self:
@@ -71,6 +71,12 @@ class Results:
     @property
     def task(self) -> Task:
         return task_named(self.cohort.facts.task)
+
+    @property
+    def featured(self) -> ModelResults:
+        """The model that validation prefers. The test figures play no part in the choice."""
+        name = preferred(self.task, {model.name: model.details["metrics"] for model in self.models})
+        return next(model for model in self.models if model.name == name)
 
     def test_table(self) -> pd.DataFrame:
         """Every test case, once for each model."""

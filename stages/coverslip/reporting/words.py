@@ -1,5 +1,6 @@
 """What the report, the model card and the terminal say in plain words."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,11 +8,17 @@ from coverslip.cohort.cases import ModelFacts
 from coverslip.cohort.units import caveat
 from coverslip.conformal import Method
 from coverslip.conformal.verdict import explanation
-from coverslip.evaluation.details import SIZES
+from coverslip.evaluation.details import SIZES, preferred
 from coverslip.inference.guarantees import Guarantees
+from coverslip.inference.outputs import answering_for
 from coverslip.tasks import Task, task_named
 
 SYNTHETIC = "These figures come from synthetic phantoms. They show that the pipeline works, and nothing about patients."
+MEASURED = "This model calibrates across folds. Coverage under that rule is measured, not proved."
+OUT_OF_FOLD = (
+    "There is no test part, so the figures are out-of-fold and there is no verdict. "
+    "`coverslip evaluate` gives one on another cohort."
+)
 LABELS = {
     **{name: name.upper() for name in ("auc", "mae", "mse", "pk", "qwk")},
     "r2": "R²",
@@ -51,6 +58,15 @@ def significant(value: float) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
+
+
+def plain_markdown(text: str) -> str:
+    """A user's words, which Markdown must not take for markup."""
+    return re.sub(r"([\\`*\[\]<>&|]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+
+
+def promised_to(method: Method, facts: ModelFacts) -> str:
+    return f"positive {facts.counted}" if method.rules_out else answering_for(facts).promised_to.format(facts.counted)
 
 
 def size_of(report: Mapping[str, Any]) -> str:
@@ -110,8 +126,10 @@ def summary(study: str, task: Task, models: dict[str, Any]) -> list[str]:
     """A study's tracked metrics in a few lines."""
     first = next(iter(models.values()))
     lines = [f"{study} (synthetic phantoms)" if first["synthetic"] else study]
-    for model, metrics in models.items():
-        lines += [f"  {line}" for line in model_summary(model, task, metrics)]
+    best = preferred(task, models)
+    for model in sorted(models, key=lambda model: model != best):
+        name = f"{model}, which validation prefers" if model == best and len(models) > 1 else model
+        lines += [f"  {line}" for line in model_summary(name, task, models[model])]
     if warning := caveat(first["counted"]):
         lines.append(f"  {warning}")
     return lines
@@ -120,6 +138,11 @@ def summary(study: str, task: Task, models: dict[str, Any]) -> list[str]:
 def model_summary(model: str, task: Task, metrics: dict[str, Any]) -> list[str]:
     headline = ", ".join(f"{name} {shown(metrics[name])}" for name in task.headline)
     methods = {name: report for name, report in metrics.items() if isinstance(report, dict)}
+    validation = f"val_{task.main}"
+    if next(iter(methods.values()))["verdict"] is None:
+        headline = f"out of fold, {headline}"
+    elif validation in metrics:
+        headline = f"{validation} {shown(metrics[validation])}; on the test part, {headline}"
     return [
         f"{model}: {headline}",
         f"  {worth(task.main, metrics)}",

@@ -11,9 +11,8 @@ from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
 from coverslip.formats.images import write_image
-from coverslip.inference.cohort import with_distance
+from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.outputs import answering_for
-from coverslip.inference.runner import Runner
 from coverslip.inputs import input_for
 from coverslip.serving.files import unique_stems
 from coverslip.serving.folder import Model
@@ -23,7 +22,7 @@ Row = dict[str, Any]
 
 
 def answer_files(
-    model: Model, runner: Runner, request: Request, files: list[Path], microns: float | None, out: Path | None
+    model: Model, ensemble: Ensemble, request: Request, files: list[Path], microns: float | None, out: Path | None
 ) -> list[Row]:
     """In the order of `files`. A bad file's row holds its error. Pictures are written to `out` on the way."""
     source = input_for(model.facts, microns)
@@ -36,9 +35,9 @@ def answer_files(
         except CoverslipError as error:
             rows[file] = {"review": "there is no answer", "error": str(error)}
             return None
-        return (file, rgb), runner.prepare(rgb)
+        return (file, rgb), ensemble.prepare(rgb)
 
-    for (file, rgb), outputs in runner.run(filter(None, thread_map(read, files, "predicting"))):
+    for (file, rgb), outputs in ensemble.run(filter(None, thread_map(read, files, "predicting"))):
         rows[file], pictures = _answer(model, request, rgb, outputs)
         for name, picture in pictures.items() if out else ():
             rows[file][name] = f"{name}s/{stems[file]}.png"
@@ -48,7 +47,7 @@ def answer_files(
 
 def _answer(model: Model, request: Request, rgb: np.ndarray, outputs: Arrays) -> tuple[Row, Arrays]:
     answering, guarantees = answering_for(model.facts), request.guarantees
-    outputs = with_distance(answering.completed(outputs, rgb.shape), model.whitening)
+    outputs = answering.completed(outputs, rgb.shape)
     groups = request.groups | {"blur": blur_groups(blur_score(rgb), model.facts.blur_cuts).item()}
     batch = {name: values[None] for name, values in outputs.items()}
     rows = answering.rows(batch, groups={name: [value] for name, value in groups.items()})

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from coverslip.cohort.cases import ModelFacts
-from coverslip.conformal import distances, label_scores
+from coverslip.config.training import TrainSettings
+from coverslip.conformal import label_scores
 from coverslip.core.arrays import Arrays, read_arrays, read_facts, write_arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write, read_json, require_vacant, sha256, write_bytes, write_json
@@ -28,23 +29,34 @@ FILES = (*FORMAT_1_FILES, PROBE)
 
 @dataclass(frozen=True)
 class Model:
+    study: str
+    name: str
     title: str
-    network: Description
+    training: dict[str, Any]  # what the metrics say of the run
+    networks: list[Description]  # one, or one for each fold; the arrays of all are merged by number
     facts: ModelFacts
     weights: Arrays
     whitening: Arrays  # for the distance from the training data
     guarantees: Guarantees
     probe: Arrays  # empty in format 1
-    seen: SeenFilter | None = None  # none in format 1, for a private model, or from a federation across machines
+    seen: dict[str, SeenFilter]  # by role; none in format 1, for a private model, or from a federation across machines
+
+    @property
+    def settings(self) -> TrainSettings:
+        """Which all its networks share."""
+        return self.networks[0].settings
 
     def save(self, folder: Path, card: str) -> None:
         require_vacant(folder)
         description = {
             "format_version": FORMAT_VERSION,
+            "study": self.study,
+            "name": self.name,
             "title": self.title,
-            "network": self.network.model_dump(),
+            "training": self.training,
+            "networks": [network.model_dump() for network in self.networks],
             "facts": self.facts.model_dump(include=set(ModelFacts.model_fields)),
-            "seen": self.seen and self.seen.to_text(),
+            "seen": {role: seen.to_text() for role, seen in self.seen.items()},
         }
         with atomic_write(folder) as draft:
             write_json(draft / DESCRIPTION, description)
@@ -61,16 +73,16 @@ class Model:
         version = _verified_version(folder)
         description, calibration = read_json(folder / DESCRIPTION), read_json(folder / CALIBRATION)
         if version == 1:
-            description, calibration = from_format_1(description, calibration)
+            description, calibration = from_format_1(description, calibration, folder.resolve().name)
         return cls(
-            title=description["title"],
-            network=Description(**description["network"]),
+            **{key: description[key] for key in ("study", "name", "title", "training")},
+            networks=[Description(**network) for network in description["networks"]],
             facts=ModelFacts(**description["facts"]),
             weights=read_arrays(folder / WEIGHTS),
             whitening=read_arrays(folder / WHITENING),
             guarantees=Guarantees.from_dict(calibration),
             probe=read_arrays(folder / PROBE) if version > 1 else {},
-            seen=SeenFilter.from_text(description["seen"]) if description["seen"] else None,
+            seen={role: SeenFilter.from_text(text) for role, text in description["seen"].items()},
         )
 
     def answers_fault(self, folder: Path) -> str | None:
@@ -85,8 +97,7 @@ class Model:
         """The numbers between the probe's outputs and its answers."""
         guarantees = self.guarantees
         rows = answering_for(self.facts).rows({name: values[None] for name, values in self.probe.items()})
-        distance = distances(self.probe["embedding"][None], **self.whitening)
-        steps = {"unfamiliar": [distance, guarantees.reference.p_values(distance)]}
+        steps = {"unfamiliar": [guarantees.reference.p_values(self.probe["distance"][None])]}
         for name, method in guarantees.methods.items():
             thresholds = guarantees.thresholds(name)
             in_a_group = replace(rows, groups={group: [next(iter(thresholds), "")] for group in groups_of([method])})

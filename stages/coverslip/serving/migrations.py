@@ -8,16 +8,20 @@ from coverslip.config.params import IMPLIED_BY_NAME
 Json = dict[str, Any]
 
 
-def from_format_1(description: Json, calibration: Json) -> tuple[Json, Json]:
+def from_format_1(description: Json, calibration: Json, name: str) -> tuple[Json, Json]:
     """Format 1 named the study where format 2 names the task, and had no probe, filter or rule_out."""
     facts, network = description["facts"], description["network"]
     implied = IMPLIED_BY_NAME[facts["task"]]
     limits = implied.get("ingest", {}).get("range")
     target = {"classes": facts.get("classes", []), "range": limits}
     migrated = {
+        "study": facts["task"],
+        "name": name,
+        "training": {},
         "title": implied["title"],
         "facts": facts | {"task": implied["task"], "range": limits},
-        "network": network | {"task": implied["task"], "target": target},
-        "seen": None,
+        "networks": [network | {"task": implied["task"], "target": target}],
+        "seen": {},
     }
-    return migrated, calibration | {"rule_out_alpha": ConformalSettings.model_fields["rule_out_alpha"].default}
+    unused = {"rule_out_alpha": ConformalSettings.model_fields["rule_out_alpha"].default, "positive": []}
+    return migrated, calibration | unused

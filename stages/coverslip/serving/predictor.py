@@ -11,15 +11,17 @@ import pandas as pd
 
 from coverslip.cohort.units import caveat
 from coverslip.conformal.familiarity import LEVEL
+from coverslip.core.arrays import split_numbered
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write, require_vacant, write_bytes, write_json
 from coverslip.formats.tables import csv_text
+from coverslip.inference.outputs import answering_for
 from coverslip.serving.files import files_in, patients_of, require_outside
 from coverslip.serving.folder import Model
 from coverslip.serving.request import Request
 
 if TYPE_CHECKING:
-    from coverslip.inference.runner import Runner
+    from coverslip.inference.ensemble import Ensemble
 
 AnyPath = str | PathLike[str]
 
@@ -73,7 +75,7 @@ class Predictor:
         from coverslip.serving.cases import answer_files  # torch takes seconds, so mistakes come first
 
         with atomic_write(Path(out).resolve()) if out else nullcontext() as draft:
-            rows = answer_files(self.model, self.runner, request, found, slide_microns_per_pixel, draft)
+            rows = answer_files(self.model, self.ensemble, request, found, slide_microns_per_pixel, draft)
             table = self._table(rows)
             table.attrs["summary"] = self._summary(pd.DataFrame(rows), pd.Series(owners), request)
             if draft:
@@ -81,25 +83,25 @@ class Predictor:
         return table
 
     @cached_property
-    def runner(self) -> "Runner":
+    def ensemble(self) -> "Ensemble":
         """Built on first use, and checked against the code that calibrated the model."""
         from coverslip.inference.probe import Prober, other_code
 
-        model, runner = self.model, self.unchecked_runner()
+        model, ensemble = self.model, self.unchecked_ensemble()
         if model.probe and (
-            fault := Prober(runner, model.facts).fault(model.probe) or model.answers_fault(self.folder)
+            fault := Prober(ensemble, model.facts).fault(model.probe) or model.answers_fault(self.folder)
         ):
             raise other_code(fault, model.probe)
-        return runner
+        return ensemble
 
-    def unchecked_runner(self) -> "Runner":
-        from coverslip.inference.runner import Runner
-        from coverslip.networks.network import Network
+    def unchecked_ensemble(self) -> "Ensemble":
+        from coverslip.inference.ensemble import Ensemble, runners_for
 
-        own_code = self.model.network.settings.network.code
+        model, own_code = self.model, self.model.settings.network.code
         if own_code and not self.network_code:
             raise CoverslipError(f"a model folder holds no code: give this network's {own_code} with --network-code")
-        return Runner(Network(self.model.network, self.network_code if own_code else None).load(self.model.weights))
+        runners = runners_for(model.networks, model.weights, self.network_code if own_code else None)
+        return Ensemble(runners, split_numbered(model.whitening), answering_for(model.facts))
 
     def _table(self, rows: list[dict[str, Any]]) -> pd.DataFrame:
         table = pd.DataFrame(rows)

@@ -1,7 +1,7 @@
-"""Which patients trained or chose a model, kept so that the model's folder identifies nobody."""
+"""Which patients trained, chose or calibrated a model, kept so that the model's folder identifies nobody."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
@@ -12,13 +12,16 @@ import pandas as pd
 
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, sha256
-from coverslip.core.paths import GENERATED, WEIGHTS
+from coverslip.core.paths import CALIBRATION, GENERATED, WEIGHTS
 from coverslip.formats.names import folded
 
 BITS_A_PATIENT, HASHES = 6.25, 4  # a Bloom filter with about one false match in twenty
 LEVEL = 0.001
 RECORDS = "*/package/*.json"  # under a project's generated data
-REMEDY = "Its errors on them are too small, so the guarantee would be false. Use only patients that it has never seen."
+TRAINED, CALIBRATED = "trained", "calibrated"
+ROLES = {TRAINED: "trained or chose", CALIBRATED: "calibrated"}
+FIXED_BY = {TRAINED: WEIGHTS, CALIBRATED: CALIBRATION}  # the file of a model folder that each role's cases shaped
+REMEDY = "They would flatter it. Use only patients that it has never seen."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class SeenFilter:
     def matches(self, digests: Iterable[str]) -> np.ndarray:
         return self.bits[_places(digests, len(self.bits))].all(axis=1)
 
-    def require_unseen(self, cases: pd.DataFrame) -> None:
+    def require_unseen(self, cases: pd.DataFrame, role: str = TRAINED) -> None:
         """Looks at each patient's one image, which a patient's many others would drown, and at every image."""
         from scipy.special import bdtrc  # slow to import, and `predict` has no use for it
 
@@ -54,7 +57,7 @@ class SeenFilter:
             matches = int(self.matches(digests).sum())
             if bdtrc(matches - 1, len(digests), chance) * len(samples) < LEVEL:
                 raise CoverslipError(
-                    f"this cohort overlaps the cases that trained or chose the model: {matches} of {len(digests)} "
+                    f"this cohort overlaps the cases that {ROLES[role]} the model: {matches} of {len(digests)} "
                     f"images match, where chance gives {chance * len(digests):.1f}. {REMEDY}"
                 )
 
@@ -69,40 +72,63 @@ def _places(digests: Iterable[str], size: int) -> np.ndarray:
     return np.frombuffer(words, "<u4").reshape(-1, HASHES) % size
 
 
-def exact_record(cases: pd.DataFrame, weights_sha256: str) -> dict[str, Any]:
-    """The ids and images themselves. It stays in the project, beside the cohort's own tables."""
-    known = cases[cases["patient_id"] != ""]
-    patients = {source: sorted(set(rows["patient_id"])) for source, rows in known.groupby("source")}
-    return {"weights_sha256": weights_sha256, "patients": patients, "images": sorted(set(cases["pixels_sha256"]))}
+def filters_of(training: Mapping[str, Any], **cases: pd.DataFrame) -> dict[str, SeenFilter]:
+    """A filter for each role's cases, but none for a private model: its epsilon does not cover them."""
+    return {} if "epsilon" in training else {role: SeenFilter.of(own) for role, own in cases.items()}
 
 
-def require_unseen(cases: pd.DataFrame, model_folder: Path, seen: SeenFilter | None, compare_ids: bool) -> str:
-    """Refuse an overlap by the best check at hand, and return what that check is worth."""
-    if record := _find_record(model_folder, sha256(model_folder / WEIGHTS)):
-        _require_unrecorded(cases, record, compare_ids)
-        return "None of these cases trained or chose the model."
-    if not seen:
-        return "note: this folder keeps no trace of its training cases, so an overlap with them cannot be checked."
-    seen.require_unseen(cases)
-    return "No overlap with the model's training cases was found, but a few shared patients would go unnoticed."
+def exact_record(model_folder: Path, **cases: pd.DataFrame) -> dict[str, Any]:
+    """For each role, the ids and images themselves. It stays in the project, beside the cohort's own tables."""
+    record = {}
+    for role, own in cases.items():
+        by_source = own[own["patient_id"] != ""].groupby("source")
+        record[role] = {
+            "sha256": sha256(model_folder / FIXED_BY[role]),
+            "patients": {source: sorted(set(rows["patient_id"])) for source, rows in by_source},
+            "images": sorted(set(own["pixels_sha256"])),
+        }
+    return record
 
 
-def _find_record(model_folder: Path, weights_sha256: str) -> dict[str, Any] | None:
-    """The exact record for these weights, in a project that holds the model or the working folder."""
+def require_unseen(
+    cases: pd.DataFrame,
+    model_folder: Path,
+    filters: Mapping[str, SeenFilter],
+    compare_ids: bool,
+    roles: Iterable[str] = ROLES,
+) -> list[str]:
+    """Refuse an overlap with each role's cases by the best check at hand, and say what that check is worth."""
+    notes = []
+    for role in roles:
+        those = f"the cases that {ROLES[role]} the model"
+        if record := _find_record(model_folder, role):
+            _require_unrecorded(cases, record, role, compare_ids)
+            notes.append(f"None of {those} is in this cohort.")
+        elif role in filters:
+            filters[role].require_unseen(cases, role)
+            notes.append(f"No overlap with {those} was found, but a few shared patients would go unnoticed.")
+        else:
+            notes.append(f"The folder keeps no trace of {those}, so an overlap with them cannot be checked.")
+    return notes
+
+
+def _find_record(model_folder: Path, role: str) -> dict[str, Any] | None:
+    """In a project that holds the model or the working folder."""
     places = dict.fromkeys([*model_folder.resolve().parents, Path.cwd(), *Path.cwd().parents])
-    records = (read_json(file) for place in places for file in (place / GENERATED).glob(RECORDS))
-    return next((record for record in records if record["weights_sha256"] == weights_sha256), None)
+    records = (read_json(file)[role] for place in places for file in (place / GENERATED).glob(RECORDS))
+    wanted = sha256(model_folder / FIXED_BY[role])
+    return next((record for record in records if record["sha256"] == wanted), None)
 
 
-def _require_unrecorded(cases: pd.DataFrame, record: dict[str, Any], compare_ids: bool) -> None:
+def _require_unrecorded(cases: pd.DataFrame, record: dict[str, Any], role: str, compare_ids: bool) -> None:
     if len(same := cases[cases["pixels_sha256"].isin(record["images"])]):
         raise CoverslipError(
-            f"this cohort overlaps the cases that trained or chose the model, in {len(same)} images "
+            f"this cohort overlaps the cases that {ROLES[role]} the model, in {len(same)} images "
             f"such as {same['case'].iloc[0]}. {REMEDY}"
         )
     if compare_ids and (shared := _shared_ids(cases, record["patients"])):
         raise CoverslipError(
-            f"this cohort overlaps the patients that trained or chose the model, in {len(shared)} ids such as "
+            f"this cohort overlaps the patients that {ROLES[role]} the model, in {len(shared)} ids such as "
             f"{shared[0]!r}. {REMEDY} If these are other people with the same ids, give --other-patients."
         )
 

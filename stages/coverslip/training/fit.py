@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from coverslip.config.federation import ModelSettings
@@ -15,10 +14,9 @@ from coverslip.tasks.base.learning import Learning
 from coverslip.training.batches import store_prepared
 from coverslip.training.central import train_centrally
 from coverslip.training.progress import Progress
-from coverslip.training.trainer import Trainer
+from coverslip.training.trainer import Trainer, training_and_validation
 
 PREPARED = "prepared.npy"
-CHECKPOINT = "checkpoint.safetensors"
 
 
 def prepare(task: str, cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> None:
@@ -26,11 +24,14 @@ def prepare(task: str, cases: pd.DataFrame, settings: ModelSettings, folder: Pat
         store_prepared(cases, part_class(task, Learning), settings.image, folder / PREPARED)
 
 
-def train(network: Network, cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> list[dict[str, float]]:
+def train(
+    network: Network, cases: pd.DataFrame, settings: ModelSettings, folder: Path, name: str = "checkpoint"
+) -> list[dict[str, float]]:
     """Train `network` in place on the cases prepared in `folder`, resuming if it can, and return the curves."""
     trainer = Trainer(network, cases, folder / PREPARED)
     curve = task_named(network.description.task).curve
-    progress = ranks.from_first(Progress.resumed(settings, curve, folder / CHECKPOINT) if ranks.RANK == 0 else None)
+    checkpoint = folder / f"{name}.safetensors"
+    progress = ranks.from_first(Progress.resumed(settings, curve, checkpoint) if ranks.RANK == 0 else None)
     assert progress
     if ranks.RANK:
         progress = replace(progress, checkpoint=None)
@@ -39,21 +40,20 @@ def train(network: Network, cases: pd.DataFrame, settings: ModelSettings, folder
 
         simulate(trainer, cases, settings.federation, progress)
     else:
-        training = cases["part"] == "train"
-        train_centrally(trainer, np.flatnonzero(training), np.flatnonzero(~training), progress)
+        train_centrally(trainer, *training_and_validation(cases), progress)
         network.load(progress.kept())
     return progress.history
 
 
-def training_facts(history: list[dict[str, float]], settings: ModelSettings, simulated: bool) -> dict[str, Any]:
-    """What the metrics say of the run itself."""
-    facts: dict[str, Any] = {"epochs": len(history)}
+def training_facts(histories: list[list[dict[str, float]]], settings: ModelSettings, simulated: bool) -> dict[str, Any]:
+    """What the metrics say of the run itself, from each network's history."""
+    facts: dict[str, Any] = {"epochs": max(map(len, histories))}
     if settings.federation:
         from coverslip.federation.privacy import privacy_report
 
-        facts["bytes_sent"] = sum(row["bytes_up"] + row["bytes_down"] for row in history)
+        facts["bytes_sent"] = sum(row["bytes_up"] + row["bytes_down"] for history in histories for row in history)
         if settings.federation.privacy:
-            facts |= privacy_report(settings.federation.privacy, len(history), simulated)
+            facts |= privacy_report(settings.federation.privacy, facts["epochs"], simulated)
     return facts
 
 

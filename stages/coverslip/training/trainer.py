@@ -92,3 +92,8 @@ class Trainer:
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
+
+
+def training_and_validation(cases: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each part, which are the cases' index."""
+    return cases.index[cases["part"] == "train"].to_numpy(), cases.index[cases["part"] == "validation"].to_numpy()

@@ -89,8 +89,8 @@ def test_three_sites_give_the_simulations_model(federation, simulated, model, ru
     expected = Model.load(simulated / "models/segmentation" / model)
     for party in ("coordinator", *federation.sites):
         found = Model.load(federation.folder / model / party / "model")
-        assert found.network == expected.network
-        assert found.seen is None
+        assert found.networks == expected.networks
+        assert not found.seen
         assert found.weights.keys() == expected.weights.keys()
         for name, weights in expected.weights.items():
             np.testing.assert_allclose(found.weights[name], weights, atol=1e-6, err_msg=name)

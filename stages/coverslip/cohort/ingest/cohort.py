@@ -28,7 +28,7 @@ from coverslip.tasks.base.labels import Labels
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "patient_id", "site", "source", "split", "unit"),
     *("sha256", "pixels_sha256"),
-    *("part", "blur", "blur_group", "repeats", "corners", "slide_file"),  # later stages add these
+    *("part", "blur", "blur_group", "repeats", "fold", "corners", "slide_file"),  # later stages add these
 }
 
 

@@ -17,24 +17,26 @@ from coverslip.core.files import read_json, write_bytes, write_json
 from coverslip.federation.learner import flat_weights, load_flat, tensor_lengths
 from coverslip.federation.messages import Message
 from coverslip.federation.remote.keys import CoordinatorKeys
-from coverslip.federation.remote.results import save_results, working_in
+from coverslip.federation.remote.results import model_of, save_results, working_in
 from coverslip.federation.remote.sums import metrics_of
 from coverslip.federation.remote.superlink import serving
 from coverslip.federation.remote.terms import Terms, differing
 from coverslip.federation.remote.transport import Sites
 from coverslip.federation.rounds import Coordinator
 from coverslip.inference.cohort import whitening_of
+from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.guarantees import Guarantees
+from coverslip.inference.outputs import answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
 from coverslip.networks.description import Target
 from coverslip.networks.network import Network
-from coverslip.serving.folder import Model
 from coverslip.tasks import task_named
-from coverslip.training.fit import CHECKPOINT, curves_csv, training_facts
+from coverslip.training.fit import curves_csv, training_facts
 from coverslip.training.progress import Progress
 
 RUN = "run.json"
+CHECKPOINT = "checkpoint.safetensors"
 CURVES = "curves.csv"
 
 
@@ -94,16 +96,15 @@ class Run:
         calibrated = [reply.facts for reply in self.sites.ask(Message("calibrate", arrays=whitening)).values()]
         guarantees = _pooled([Guarantees.from_dict(site["guarantees"]) for site in calibrated])
         facts = _cohort_facts([ModelFacts(**site["cohort"]) for site in calibrated])
-        training = training_facts(progress.history, self.terms.train, simulated=False)
+        training = training_facts([progress.history], self.terms.train, simulated=False)
         told = {"guarantees": guarantees.to_dict(), "cohort": facts.model_dump(), "training": training}
         runner = Runner(load_flat(self.network, progress.kept()), self.terms.train.device)
-        probe = Prober(runner, facts).make()
+        probe = Prober(Ensemble([runner], [whitening], answering_for(facts)), facts).make()
         sums = {name: reply.facts for name, reply in self.sites.ask(Message("evaluate", told, probe)).items()}
-        model = Model(
-            self.terms.title, self.network.description, facts, self.network.weights(), whitening, guarantees, probe
-        )
+        parts = {"facts": facts, "training": training, "whitening": whitening, "guarantees": guarantees, "probe": probe}
+        model = model_of(self.terms, self.network, **parts)
         write_bytes(self.out / CURVES, curves_csv(progress.history))
-        save_results(self.out, self.terms.model, model, metrics_of(sums, guarantees, facts, training))
+        save_results(self.out, model, metrics_of(sums, guarantees, facts, training))
 
 
 def _pooled(sites: list[Guarantees]) -> Guarantees:

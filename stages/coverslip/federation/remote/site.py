@@ -6,35 +6,32 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
 from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
 from coverslip.cohort.ingest.cohort import ingest
 from coverslip.cohort.sharpness import with_blur
 from coverslip.cohort.split import split
-from coverslip.core.arrays import read_arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
-from coverslip.core.paths import CASES, WHITENING
+from coverslip.core.paths import CASES
 from coverslip.evaluation.model import evaluate
 from coverslip.federation.client import Client
 from coverslip.federation.learner import NetworkLearner, load_flat
 from coverslip.federation.messages import Message
 from coverslip.federation.remote.keys import SiteKeys
-from coverslip.federation.remote.results import save_results, working_in
+from coverslip.federation.remote.results import model_of, save_results, working_in
 from coverslip.federation.remote.sums import metrics_of, require_enough_patients, site_sums
 from coverslip.federation.remote.supernode import SuperNode
 from coverslip.federation.remote.terms import Terms, differing
 from coverslip.inference.cohort import infer, training_moments
+from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.guarantees import Guarantees
-from coverslip.inference.outputs import Outputs
+from coverslip.inference.outputs import Outputs, answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
 from coverslip.networks.description import Description, Target
 from coverslip.networks.network import Network
-from coverslip.serving.folder import Model
 from coverslip.training.fit import PREPARED, prepare
-from coverslip.training.trainer import Trainer
+from coverslip.training.trainer import Trainer, training_and_validation
 from coverslip.training.workspace import run_fingerprint
 
 SENT = "sent.jsonl"
@@ -67,7 +64,7 @@ class Site:
         self.out = out
         self.work = work
         self.listed = terms.listed()
-        self.cases = seen_in_training(cohort.cases, [])
+        self.cases = seen_in_training(cohort.cases, []).reset_index(drop=True)
         self.fault: Exception | None = None
         prepare(terms.task, self.cases, terms.train, work)
 
@@ -114,9 +111,8 @@ class Site:
         blueprint = message.facts["blueprint"]
         description = Description(task=self.terms.task, target=Target(), blueprint=blueprint, settings=settings.own())
         self.network = Network(description, settings.network.code)
-        training = self.cases["part"] == "train"
         trainer = Trainer(self.network, self.cases, self.work / PREPARED)
-        learner = NetworkLearner(trainer, np.flatnonzero(training), np.flatnonzero(~training))
+        learner = NetworkLearner(trainer, *training_and_validation(self.cases))
         self.client = Client(self.keys.name, learner, self.terms.federation, settings.seed)
         return Message(message.kind, {"name": self.keys.name, "fingerprint": self._fingerprint()})
 
@@ -130,7 +126,8 @@ class Site:
         return Message(message.kind, arrays=vars(training_moments(self.runner, self.cohort.part("train"))))
 
     def _calibrate(self, message: Message) -> Message:
-        infer(self.runner, self.cohort, message.arrays, self.work)
+        self.ensemble = Ensemble([self.runner], [message.arrays], answering_for(self.cohort.facts))
+        infer(self.ensemble, self.cohort, self.work)
         guarantees = Guarantees.of(Outputs.load(self.work), self.terms.conformal)
         coarse_cuts = [float(f"{cut:.1g}") for cut in self.cohort.facts.blur_cuts]  # a quartile can be one case's score
         facts = self.cohort.facts.for_model().but(blur_cuts=coarse_cuts)
@@ -138,22 +135,15 @@ class Site:
 
     def _evaluate(self, message: Message) -> Message:
         facts = ModelFacts(**message.facts["cohort"])
-        Prober(self.runner, facts).require_same_code(message.arrays)
+        Prober(self.ensemble, facts).require_same_code(message.arrays)
         outputs = Outputs.load(self.work)
         guarantees = Guarantees.from_dict(message.facts["guarantees"])
-        evaluation = evaluate(outputs, guarantees, self.terms.conformal)
+        evaluation = evaluate(outputs, guarantees, self.terms.conformal.resplits)
         sums = site_sums(outputs, guarantees, evaluation)
-        whitening = read_arrays(self.work / WHITENING)
-        model = Model(
-            self.terms.title,
-            self.network.description,
-            facts,
-            self.network.weights(),
-            whitening,
-            guarantees,
-            message.arrays,
-        )
+        training, (whitening,) = message.facts["training"], self.ensemble.whitenings
+        parts = {"facts": facts, "training": training, "whitening": whitening, "guarantees": guarantees}
+        model = model_of(self.terms, self.network, probe=message.arrays, **parts)
         write_bytes(self.out / CASES, evaluation.cases.to_csv(index=False).encode())
-        metrics = metrics_of({self.keys.name: sums}, guarantees, facts, message.facts["training"])
-        save_results(self.out, self.terms.model, model, metrics)
+        metrics = metrics_of({self.keys.name: sums}, guarantees, facts, training)
+        save_results(self.out, model, metrics)
         return Message(message.kind, sums)

@@ -38,6 +38,7 @@ def require_enough_patients(cohort: Cohort) -> None:
 
 
 def site_sums(outputs: Outputs, guarantees: Guarantees, evaluation: Evaluation) -> Sums:
+    assert evaluation.validation
     unfamiliar = evaluation.cases.loc[evaluation.cases["part"] == "test", "unfamiliar"]
     return {
         "test": _summed(evaluation.test.terms.assign(unfamiliar=unfamiliar), evaluation.test.cases["patient"]),

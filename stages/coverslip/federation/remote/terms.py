@@ -53,6 +53,7 @@ class Terms:
         simulated = {
             f"models.{self.model}.sites": self.train.sites,
             f"models.{self.model}.federation.divide": self.federation.divide,
+            "split.folds": self.split.folds,
             "split.hold_out_sites": self.split.hold_out_sites,
         }
         for key, value in simulated.items():

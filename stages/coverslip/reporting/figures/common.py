@@ -33,7 +33,7 @@ def comparison(results: Results) -> Drawn:
 
 
 def curves(results: Results) -> Drawn:
-    by_model = {model.name: model.curves for model in results.models}
+    by_model = {model.name: model.curves for model in results.models if model.curves is not None}
     table = pd.concat(by_model, names=["model"]).reset_index("model")
     columns = [column for column in table if column == "loss" or column.startswith("val_")]
     figure, axes = panels(len(columns), 4, 2.6 + 0.03 * len(results.models))

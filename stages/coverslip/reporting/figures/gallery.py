@@ -23,15 +23,22 @@ def save_figures(results: Results, folder: Path) -> None:
             if results.cohort.facts.synthetic:
                 drawn.figure.suptitle("synthetic phantoms", x=0.995, ha="right", color=GREY, size="small")
             drawn.figure.savefig(draft / f"{name}.svg", dpi=150, metadata={"Date": None})
-            index.append({"file": f"{name}.svg", "model": model, "caption": drawn.caption})
+            index.append({"file": f"{name}.svg", "model": model, "caption": _caption(drawn, results)})
         write_json(draft / "index.json", index)
+
+
+def _caption(drawn: Drawn, results: Results) -> str:
+    return (
+        drawn.caption.replace("on the test part", "out of fold") if results.cohort.facts.out_of_fold else drawn.caption
+    )
 
 
 def _figures(results: Results) -> Iterator[tuple[str, Drawn]]:
     facts = results.cohort.facts
     task = part_class(facts.task, Figures)
     of_input = [slide_and_mosaic(results.cohort, facts.tiles)] if facts.tiles else []
-    for drawn in (common.comparison(results), common.curves(results), *of_input, *task.of_study(results)):
+    of_training = [] if results.models[0].curves is None else [common.curves(results)]
+    for drawn in (common.comparison(results), *of_training, *of_input, *task.of_study(results)):
         yield "", drawn
     for model in results.models:
         for drawn in (

@@ -13,7 +13,7 @@ from coverslip.slides.mosaic import slide_overview
 
 
 def slide_and_mosaic(cohort: Cohort, tiles: TileSettings) -> Drawn:
-    case = cohort.part("train").iloc[0]
+    case = cohort.cases.iloc[0]
     corners = json.loads(case["corners"])
     figure, (slide, mosaic) = panels(2, height=3.6)
     show(slide, slide_overview(Path(case["slide_file"]), corners, tiles), "slide")

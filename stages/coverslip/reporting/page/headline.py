@@ -24,7 +24,9 @@ def headline(models: dict[str, dict[str, MethodDetails]], counted: str) -> Headl
     if broken := [_with_group(name, report) for name, report in reports.items() if report["verdict"] == BROKEN]:
         return Headline("broken", f"The promise was broken by {'; '.join(broken)}.")
     kept = sum(report["verdict"] == KEPT for report in reports.values())
-    if kept == len(reports):
+    if all(report["verdict"] is None for report in reports.values()):
+        text = "There is no verdict, because there is no test part."
+    elif kept == len(reports):
         text = "The promise was kept by every method."
     elif kept:
         text = f"{kept} of {len(reports)} guarantees were kept; the rest had too few {counted} to tell."

@@ -76,9 +76,10 @@ def _method_tables(results: Results) -> dict[tuple[str, ...], list[tuple[str, st
 
 def _parts(results: Results) -> list[dict[str, Any]]:
     cases = results.cohort.cases
+    parts = [part for part in PARTS if part in set(cases["part"])]
     sites = list(cases.groupby("site")) if cases["site"].nunique() > 1 else []
     return [
-        {"site": site, "counts": {part: _counts(rows["unit"][rows["part"] == part]) for part in PARTS}}
+        {"site": site, "counts": {part: _counts(rows["unit"][rows["part"] == part]) for part in parts}}
         for site, rows in [*sites, ("All", cases)]
     ]
 

@@ -11,6 +11,8 @@ from coverslip.cohort.cases import ModelFacts
 from coverslip.conformal import Answers, Rows
 from coverslip.core.arrays import Arrays
 
+BY_FOLD = "by_fold."  # before the name of an output [K, ...] that holds each network's own
+
 
 class Answering(ABC):
     """Columns hold one value for each row."""
@@ -28,6 +30,10 @@ class Answering(ABC):
     def completed(self, outputs: Arrays, shape: tuple[int, ...], truth: np.ndarray | None = None) -> Arrays:
         """One case's outputs, with what follows from them at the image's own size."""
         return outputs
+
+    def of_one_network(self, outputs: Arrays) -> Arrays:
+        """What cross-conformal prediction needs from each fold's network for a case."""
+        return {name: outputs[name] for name in self.inputs if name in outputs}
 
     def labels(self, cases: pd.DataFrame) -> pd.Series:
         return cases["label"]
@@ -47,6 +53,8 @@ class Answering(ABC):
     def rows(self, outputs: Mapping[str, np.ndarray], **known: Any) -> Rows:
         """Outputs [n, ...] by name, with what is `known` of their cases."""
         fields: dict[str, Any] = {name: outputs[name] for name in self.inputs if name in outputs}
+        if self.facts.folds and "folds" not in known and (own := _by_fold(outputs)):
+            fields["by_fold"] = tuple(self.rows(fold) for fold in own)
         return Rows(**fields, classes=tuple(self.facts.classes), limits=self.facts.range or (-np.inf, np.inf), **known)
 
     @abstractmethod
@@ -77,3 +85,12 @@ class Answering(ABC):
         strange = np.where(unfamiliar, "unlike the training data, so the guarantee may not cover it", "")
         doubts = np.where(answers.reasons != "", answers.reasons, vague)
         return np.array(["; ".join(filter(None, reasons)) for reasons in zip(strange, doubts, strict=True)])
+
+
+def _by_fold(outputs: Mapping[str, np.ndarray]) -> list[Arrays]:
+    own = {
+        name.removeprefix(BY_FOLD): values.swapaxes(0, 1)
+        for name, values in outputs.items()
+        if name.startswith(BY_FOLD)
+    }
+    return [dict(zip(own, fold, strict=True)) for fold in zip(*own.values(), strict=True)]

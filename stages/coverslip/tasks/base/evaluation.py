@@ -23,11 +23,14 @@ class Evaluating(ABC):
 
     @abstractmethod
     def baseline(self, outputs: Outputs) -> Arrays:
-        """Outputs for every case that ignore its image, made from the calibration part's labels alone."""
+        """Outputs for every case that ignore its image, made from the test part's labels alone.
 
-    def further_metrics(self, outputs: Outputs, cases: pd.DataFrame) -> dict[str, float]:
-        """Those that get no interval."""
-        return {}
+        That hindsight favours the baseline, and lets any labelled cohort be judged by itself.
+        """
+
+    def slow_metrics(self, outputs: Outputs, cases: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame:
+        """Those that only the whole test part gets, for each row of weights [draws, n]."""
+        return pd.DataFrame(index=range(len(weights)))
 
     def by_class(self, sums: pd.DataFrame) -> pd.DataFrame:
         """The recall of each class, where there are classes, for each row of sums."""

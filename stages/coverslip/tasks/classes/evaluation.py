@@ -13,7 +13,7 @@ class ClassEvaluating(Evaluating):
     metrics: ClassMetrics
 
     def baseline(self, outputs: Outputs) -> Arrays:
-        labels = outputs.part("calibration")["label"].astype(int)
+        labels = outputs.part("test")["label"].astype(int)
         frequencies = np.bincount(labels, minlength=len(outputs.facts.classes)) / len(labels)
         return {"probabilities": repeated(frequencies, len(outputs.cases))}
 

@@ -26,11 +26,14 @@ class MaskAnswering(Answering):
     def completed(self, outputs: Arrays, shape: tuple[int, ...], truth: np.ndarray | None = None) -> Arrays:
         logits = at_size(outputs["logits"], shape)
         missed, area = mask_curves(logits, np.zeros(logits.shape, bool) if truth is None else truth)
-        no_lesion = np.exp(-np.logaddexp(0, np.float64(outputs["logits"].max())))  # 1 - sigmoid, for any logit
-        outputs = outputs | {"area": area, "negative": np.asarray(no_lesion)}
+        outputs = outputs | {"area": area} | self.of_one_network(outputs)
         if truth is None:
             return outputs
         return outputs | {"missed": missed, "truth": at_size(truth.astype(np.float32), (TRUTH_PX, TRUTH_PX)) >= 0.5}
+
+    def of_one_network(self, outputs: Arrays) -> Arrays:
+        no_lesion = np.exp(-np.logaddexp(0, np.float64(outputs["logits"].max())))  # 1 - sigmoid, for any logit
+        return {"negative": np.asarray(no_lesion)}
 
     def labels(self, cases: pd.DataFrame) -> pd.Series:
         return cases["lesion_share"] > 0

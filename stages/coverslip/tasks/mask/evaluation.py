@@ -31,7 +31,7 @@ class MaskEvaluating(Evaluating):
 
     def baseline(self, outputs: Outputs) -> Arrays:
         truths = outputs.arrays["truth"]
-        logits = _usual_logits(truths[outputs.part("calibration").index])
+        logits = _usual_logits(truths[outputs.part("test").index])
         missed, area = np.array([mask_curves(logits, truth) for truth in truths]).swapaxes(0, 1)
         return {"logits": repeated(logits, len(truths)), "missed": missed, "area": area}
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from coverslip.formats.images import read_image
 from coverslip.reporting.figures.canvas import BLUE, Drawn, panels, show
-from coverslip.reporting.results import Results
+from coverslip.reporting.results import ModelResults, Results
 from coverslip.tasks.base.figures import Figures
 from coverslip.tasks.mask.evaluation import masks_of
 from coverslip.tasks.mask.pixels import overlay
@@ -22,7 +22,9 @@ class MaskFigures(Figures):
 
     @classmethod
     def of_study(cls, results: Results) -> Iterator[Drawn]:
-        yield from (sites(results), boxes(results))
+        yield sites(results)
+        if results.models[0].curves is not None:
+            yield boxes(results)
 
     def of_model(self) -> Iterator[Drawn]:
         yield self.examples()
@@ -70,10 +72,13 @@ def sites(results: Results) -> Drawn:
     return Drawn("sites", "How the sites differ in brightness and in class balance.", figure, table)
 
 
+def _clients(model: ModelResults) -> int:
+    return round(model.curves["clients"].max()) if model.curves is not None and "clients" in model.curves else 1
+
+
 def boxes(results: Results) -> Drawn:
     runs = pd.DataFrame(
-        {"model": model.name, "clients": model.curves.get("clients", pd.Series([1])).max()}
-        | {"dice": model.details["metrics"]["dice"]}
+        {"model": model.name, "clients": _clients(model)} | {"dice": model.details["metrics"]["dice"]}
         for model in results.models
     )
     figure, (by_image, by_federation) = panels(2, height=max(2.6, 0.8 + 0.22 * len(runs)))

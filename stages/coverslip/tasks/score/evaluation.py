@@ -1,5 +1,6 @@
 """The baseline gives every case the mean score."""
 
+import numpy as np
 import pandas as pd
 
 from coverslip.core.arrays import Arrays
@@ -10,10 +11,11 @@ from coverslip.tasks.score.metrics import pk
 
 class ScoreEvaluating(Evaluating):
     def baseline(self, outputs: Outputs) -> Arrays:
-        labels = outputs.part("calibration")["label"]
+        labels = outputs.part("test")["label"]
         low, high = labels.quantile([0.05, 0.95])
         usual = {"prediction": labels.mean(), "quantile_low": low, "quantile_high": high}
         return {name: repeated(value, len(outputs.cases)) for name, value in usual.items()}
 
-    def further_metrics(self, outputs: Outputs, cases: pd.DataFrame) -> dict[str, float]:
-        return {"pk": pk(cases["label"].to_numpy(), outputs.of(cases)["prediction"])}
+    def slow_metrics(self, outputs: Outputs, cases: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame:
+        pairs = np.array([cases["label"], outputs.of(cases)["prediction"]])
+        return pd.DataFrame({"pk": [pk(*np.repeat(pairs, drawn.astype(int), axis=1)) for drawn in weights]})

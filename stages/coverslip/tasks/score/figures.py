@@ -57,7 +57,7 @@ class ScoreFigures(Figures):
 
     def intervals(self) -> Drawn:
         cases = self.model.cases
-        views = [(name, part) for name in self.model.guarantees.methods for part in ("calibration", "test")]
+        views = [(name, part) for name in self.model.guarantees.methods for part in cases["part"].unique()]
         figure, axes = panels(len(views), 2, 1.7, sharey=True)
         for axis, (name, part) in zip(axes, views, strict=True):
             self._draw(axis, cases[cases["part"] == part].sort_values("prediction"), name)

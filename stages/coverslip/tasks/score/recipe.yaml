@@ -21,6 +21,7 @@ $name:
     validation: 0.1
     calibration: 0.15
     test: 0.2
+    folds: null  # cross-validate over all who are not tested; test may then be 0
     min_calibration: 20  # patients
   run: [main]  # picks from `models`
   models:  # each entry overrides `train`
