@@ -125,6 +125,7 @@ stages:
       - ${lib}/formats/images.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py
+      - ${lib}/inputs
       - ${lib}/slides
       - data/generated/${study}/check/tiles
       - data/generated/${study}/ingest
@@ -151,6 +152,7 @@ stages:
       - ${lib}/formats/images.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py
+      - ${lib}/inputs
       - ${lib}/slides
       - data/generated/${study}/tiles
     outs:
@@ -185,6 +187,7 @@ stages:
       - stages/split.py
       - ${lib}/cohort/blur.py
       - ${lib}/cohort/cases.py
+      - ${lib}/cohort/folds.py
       - ${lib}/cohort/problems.py
       - ${lib}/cohort/split.py
       - ${lib}/cohort/units.py
@@ -302,6 +305,7 @@ stages:
         - ${lib}/formats/raster.py
         - ${lib}/hardware
         - ${lib}/inference/cohort.py
+        - ${lib}/inference/ensemble.py
         - ${lib}/inference/outputs.py
         - ${lib}/inference/probe.py
         - ${lib}/inference/runner.py
@@ -482,8 +486,10 @@ stages:
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - ${lib}/reporting/figures
+      - ${lib}/reporting/files.py
       - ${lib}/reporting/page
       - ${lib}/reporting/results.py
+      - ${lib}/reporting/table.py
       - ${lib}/reporting/words.py
       - data/generated/${study}/check/words
       - data/generated/${study}/check/answers

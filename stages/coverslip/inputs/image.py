@@ -7,6 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
+from coverslip.cohort.cases import Cohort
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.decoding import decode
 from coverslip.formats.files import is_whole_slide
@@ -36,6 +37,10 @@ class ImageInput:
                 f"{file} has more than 8 bits, and its values fit a white level of {needed:g}, "
                 f"but this model's {own}; give the value of white with --white-level"
             )
+
+    def as_images(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
+        """The cohort with the file of each case's picture, written in `folder` if need be, as its `image`."""
+        return cohort
 
     def draw_probe(self, file: Path) -> None:
         write_image(file, blotches(211, 157))

@@ -13,9 +13,8 @@ from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
 from coverslip.formats.images import write_image
-from coverslip.inference.cohort import with_distance
+from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.outputs import answering_for
-from coverslip.inference.runner import Runner
 from coverslip.serving.files import unique_stems
 from coverslip.serving.folder import Model
 from coverslip.serving.request import Request
@@ -36,7 +35,7 @@ class Waiting(NamedTuple):
 
 def answer_files(
     model: Model,
-    runner: Runner,
+    ensemble: Ensemble,
     request: Request,
     files: list[Path],
     picture: Callable[[Path], np.ndarray],
@@ -54,10 +53,10 @@ def answer_files(
             rows[file] = {"review": "there is no answer", "error": str(error)}
             return None
         held = rgb if answering.has_pictures and rgb[..., 0].size <= MOST_PIXELS_HELD else None
-        return Waiting(file, rgb.shape, blur_score(rgb), held), runner.prepare(rgb)
+        return Waiting(file, rgb.shape, blur_score(rgb), held), ensemble.prepare(rgb)
 
-    for case, outputs in runner.run(filter(None, thread_map(read, files, "predicting"))):
-        outputs = with_distance(answering.completed(outputs, case.shape), model.whitening)
+    for case, outputs in ensemble.run(filter(None, thread_map(read, files, "predicting"))):
+        outputs = answering.completed(outputs, case.shape)
         row, answers = _answer(model, request, case.blur, outputs)
         if out and answering.has_pictures:
             rgb = picture(case.file) if case.rgb is None else case.rgb

@@ -8,7 +8,7 @@ from coverslip.config.params import IMPLIED_BY_NAME
 Json = dict[str, Any]
 
 
-def from_format_1(description: Json, calibration: Json) -> tuple[Json, Json]:
+def from_format_1(description: Json, calibration: Json, name: str) -> tuple[Json, Json]:
     """Format 1 named the study where format 2 names the task, and had no probe, filter or rule_out.
 
     Its models were calibrated on tiles chosen by hue, and on deep images that were each scaled by itself.
@@ -19,9 +19,13 @@ def from_format_1(description: Json, calibration: Json) -> tuple[Json, Json]:
     target = {"classes": facts.get("classes", []), "range": limits}
     reading = {"white_level": "each", "tiles": facts.get("tiles") and facts["tiles"] | {"tissue": "hue"}}
     migrated = {
+        "study": facts["task"],
+        "name": name,
+        "training": {},
         "title": implied["title"],
         "facts": facts | reading | {"task": implied["task"], "range": limits},
-        "network": network | {"task": implied["task"], "target": target},
-        "seen": None,
+        "networks": [network | {"task": implied["task"], "target": target}],
+        "seen": {},
     }
-    return migrated, calibration | {"rule_out_alpha": ConformalSettings.model_fields["rule_out_alpha"].default}
+    unused = {"rule_out_alpha": ConformalSettings.model_fields["rule_out_alpha"].default, "positive": []}
+    return migrated, calibration | unused

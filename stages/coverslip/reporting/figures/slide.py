@@ -14,7 +14,7 @@ from coverslip.slides.resolution import with_resolution
 
 
 def slide_and_mosaic(cohort: Cohort, tiles: TileSettings) -> Drawn:
-    case = cohort.part("train").iloc[0]
+    case = cohort.cases.iloc[0]
     corners = json.loads(case["corners"])
     tiles = with_resolution(tiles, case.get("microns_per_pixel", ""))
     figure, (slide, mosaic) = panels(2, height=3.6)
