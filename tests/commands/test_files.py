@@ -1,6 +1,7 @@
 """What `predict` reads, holds and leaves behind."""
 
 import json
+import re
 import shutil
 import signal
 import tracemalloc
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cohort.folders import write_dicom
+from cohort.folders import make, write_dicom
 from coverslip.commands import init
 from coverslip.config.params import read_study
 from coverslip.core import parallel
@@ -95,3 +96,13 @@ def test_an_empty_params_file_gives_a_message(tmp_path):
 
 def test_a_sliver_of_an_image_has_a_thumbnail():
     assert _thumbnail(np.zeros((4, 3000, 3), np.uint8)).startswith("data:image/jpeg")
+
+
+def test_a_site_called_na_keeps_its_name(coverslip, tmp_path):
+    rows = "".join(f"{number}.png,0.{number},{number},{'NA' if number % 2 else 'EU'}\n" for number in range(8))
+    folder = make(
+        tmp_path / "cohort", [f"{number}.png" for number in range(8)], cases="image,label,patient,site\n" + rows
+    )
+    coverslip("evaluate", RELEASED.with_name("cellularity") / "model", folder, "--out", tmp_path / "out")
+    assert set(pd.read_csv(tmp_path / "out/test_cases.csv", keep_default_na=False)["site"]) == {"NA", "EU"}
+    assert re.search(r">\s*NA\s*<", (tmp_path / "out/index.html").read_text())

@@ -20,7 +20,7 @@ OPTIONS = {
     "shape": ["--task", "classes", "--patient-pattern", r"(p\d+)", "--positive", "Square"],
     "severity": ["--task", "grades", "--classes", "None", "mild", "severe", "--positive", "mild"],
     "diameter": ["--task", "score", "--label-unit", "µm", "--title", "Spot <size>", "--patient-column", "MRN"],
-    "outline": ["--task", "mask"],
+    "outline": ["--task", "mask", "--lesion-values", "1", "--table", "data/raw/outline.csv"],
 }
 QUICK = {"epochs": 14, "batch": 8, "network": SMALL_NETWORK | {"freeze_batchnorm": False}, "image": {"pixels": 32}}
 QUICK |= {"optimizer": {"lr": 0.003}, "augment": {"scale": 0}}
@@ -51,11 +51,13 @@ def draw_cohorts(folder):
         save(f"diameter/{file}", spot(generator, "disc", radius)[0])
         tables["diameter"].append({"image": file, "MRN": number, "label": 5000 + 200 * radius})
         image, mask = spot(generator, "square" if number % 4 else None, radius)
-        save(f"outline/{file}", image)
-        save(f"outline/m{file}", mask)
+        mask[:, :4] = 2  # another label, at the edge
+        save(f"outline/{file}", image * np.uint16(16))
+        save(f"outline/m{file}", np.where(mask == 255, 1, mask))
         tables["outline"].append({"image": file, "patient": number, "mask": f"m{file}"})
     for name, rows in tables.items():
         pd.DataFrame(rows).to_csv(folder / name / "cases.csv", index=False)
+    (folder / "outline/cases.csv").rename(folder / "outline.csv")
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +91,19 @@ def test_a_model_of_each_task_learns(own, study, metric, least):
     assert metrics[metric] > least
     assert metrics["gain_low"] > 0
     assert metrics["synthetic"] is False
+
+
+def test_a_model_keeps_how_its_cohort_was_read(own):
+    facts = library.load(own.folder / "models/outline/main").model.facts
+    assert (facts.white_level, facts.lesion_values) == (4095, ["1"])
+
+
+def test_dvc_sees_a_change_to_a_table_outside_its_folder(own, tmp_path):
+    project = own.copy(tmp_path / "project")
+    table = project.folder / "data/raw/outline.csv"
+    table.write_text(table.read_text().replace("p7.png,7,", "p7.png,renamed,"))
+    project.dvc("repro", "outline_ingest")
+    assert "renamed" in project.generated("outline/ingest/cases.csv").read_text()
 
 
 def test_they_need_no_phantoms_and_git_tracks_their_metrics(own):

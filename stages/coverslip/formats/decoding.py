@@ -53,7 +53,7 @@ def _decode_with_pillow(file: BinaryIO) -> Raster:
     if image.mode == "P":
         raster = Raster(np.array(image), palette=_palette(image), orientation=orientation)
     else:
-        raster = Raster.from_samples(_samples(image), lossy=lossy, orientation=orientation)
+        raster = Raster(_colours(image), _alpha(image), lossy=lossy, orientation=orientation)
     return raster if image.format == "TIFF" else raster.upright()  # Pillow turns a TIFF as it loads
 
 
@@ -72,11 +72,16 @@ def _is_lossless_webp(file: BinaryIO) -> bool:
     return b"VP8L" in file.read()
 
 
-def _samples(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith(("I", "F")):
+def _colours(image: Image.Image) -> np.ndarray:
+    if image.mode in ("L", "RGB") or image.mode.startswith(("I", "F")):
         return np.array(image)
-    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + ("A" if image.has_transparency_data else "")
-    return np.array(image if image.mode == mode else image.convert(mode))
+    return np.array(image.convert("L" if image.mode in ("1", "LA") else "RGB"))
+
+
+def _alpha(image: Image.Image) -> np.ndarray | None:
+    if not image.has_transparency_data:
+        return None
+    return np.asarray((image if "A" in image.getbands() else image.convert("RGBA")).getchannel("A"))
 
 
 def _palette(image: Image.Image) -> np.ndarray:
