@@ -66,6 +66,7 @@ stages:
       - ${lib}/formats/decoding.py
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/raster.py
       - ${lib}/hardware
@@ -123,6 +124,7 @@ stages:
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
       - ${lib}/formats/images.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py
       - ${lib}/inputs
@@ -150,6 +152,7 @@ stages:
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
       - ${lib}/formats/images.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py
       - ${lib}/inputs
@@ -175,6 +178,7 @@ stages:
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
       - ${lib}/formats/images.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/raster.py
       - data/generated/${study}/mosaic
     outs:
@@ -224,6 +228,7 @@ stages:
       - ${lib}/formats/decoding.py
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py
@@ -259,6 +264,7 @@ stages:
         - ${lib}/formats/dicom.py
         - ${lib}/formats/files.py
         - ${lib}/formats/images.py
+        - ${lib}/formats/lossless_jpeg.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/raster.py
         - ${lib}/hardware
@@ -300,6 +306,7 @@ stages:
         - ${lib}/formats/dicom.py
         - ${lib}/formats/files.py
         - ${lib}/formats/images.py
+        - ${lib}/formats/lossless_jpeg.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/names.py
         - ${lib}/formats/raster.py
@@ -340,6 +347,7 @@ stages:
         - ${lib}/formats/decoding.py
         - ${lib}/formats/dicom.py
         - ${lib}/formats/files.py
+        - ${lib}/formats/lossless_jpeg.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/names.py
         - ${lib}/formats/raster.py
@@ -371,6 +379,7 @@ stages:
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
       - ${lib}/formats/images.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py
@@ -444,6 +453,7 @@ stages:
         - ${lib}/formats/decoding.py
         - ${lib}/formats/dicom.py
         - ${lib}/formats/files.py
+        - ${lib}/formats/lossless_jpeg.py
         - ${lib}/formats/masks.py
         - ${lib}/formats/names.py
         - ${lib}/formats/raster.py
@@ -525,6 +535,7 @@ stages:
       - ${lib}/formats/decoding.py
       - ${lib}/formats/dicom.py
       - ${lib}/formats/files.py
+      - ${lib}/formats/lossless_jpeg.py
       - ${lib}/formats/masks.py
       - ${lib}/formats/names.py
       - ${lib}/formats/raster.py

@@ -11,6 +11,8 @@ grading:
     unit: patient  # or case, where nobody knows whose image is whose
     patient_column: null  # of cases.csv, where it is not called patient
     patient_pattern: null  # or a regular expression whose first group, in an image's path, is the patient
+    table: null  # where cases.csv lies outside the folder
+    white_level: null  # of images of more than 8 bits; by default found from the cohort
   tiles:
     slide_microns_per_pixel: null  # only for slides that state no resolution
     microns_per_pixel: 2.0  # of the mosaic
@@ -62,6 +64,8 @@ cellularity:
     range: [0, 1]  # the values that a score can take
     patient_column: null
     patient_pattern: null
+    table: null
+    white_level: null
   split:
     seed: 0
     hold_out_sites: []
@@ -104,6 +108,9 @@ segmentation:
     unit: patient
     patient_column: null
     patient_pattern: null
+    table: null
+    white_level: null
+    lesion_values: null  # of the masks; by default all but the background
   split:
     seed: 0
     hold_out_sites: []

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -120,6 +121,13 @@ def test_dicom_names_the_patients_unless_all_are_one(tmp_path, ids):
         cohort = run(tmp_path, unit="patient")
         assert tuple(cohort.cases["unit"]) == ids
         assert "MRN" not in cohort.facts.model_dump_json()
+
+
+def test_dicom_named_by_its_uid_finds_its_mask(tmp_path):
+    make(tmp_path, masks=["masks/1.2.3.png", "masks/1.2.4.png"])
+    for name in ("1.2.3", "1.2.4"):
+        write_dicom(tmp_path / "images" / name, noise(name), "RGB")
+    assert [Path(mask).stem for (mask,) in run(tmp_path, "mask").cases["masks"]] == ["1.2.3", "1.2.4"]
 
 
 def test_a_column_names_the_frame_of_a_clip(tmp_path):

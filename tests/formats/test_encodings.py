@@ -6,9 +6,11 @@ import pytest
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from imagecodecs import jpeg8_encode, jpegls_encode
 from PIL import Image, ImageOps
 from pydicom import dcmread
-from pydicom.uid import MPEG2MPML, JPEGLSLossless, RLELossless
+from pydicom.encaps import encapsulate
+from pydicom.uid import MPEG2MPML, JPEGLosslessSV1, JPEGLSLossless, RLELossless
 
 from cohort.folders import write_dicom
 from coverslip.core.errors import CoverslipError
@@ -217,13 +219,25 @@ def test_a_clip_needs_its_frame(tmp_path):
             read_image(path, Reading(frame=frame))
 
 
-@pytest.mark.parametrize("encoding", [MPEG2MPML, JPEGLSLossless])
-def test_a_sound_file_that_cannot_be_read_is_not_called_damaged(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", [JPEGLosslessSV1, JPEGLSLossless])
+@pytest.mark.parametrize("photometric", ["MONOCHROME2", "RGB"])
+def test_lossless_jpeg_in_dicom(tmp_path, encoding, photometric):
+    pixels = np.dstack([GREY, ~GREY, GREY[::-1]]) if photometric == "RGB" else GREY
+    header = dcmread(write_dicom(tmp_path / "plain.dcm", pixels, photometric))
+    colours = {"colorspace": "RGB", "outcolorspace": "RGB"} if photometric == "RGB" else {}
+    packed = jpegls_encode(pixels) if encoding == JPEGLSLossless else jpeg8_encode(pixels, lossless=True, **colours)
+    header.PixelData = encapsulate([bytes(packed)])
+    header.file_meta.TransferSyntaxUID = encoding
+    header.save_as(tmp_path / "packed.dcm")
+    np.testing.assert_array_equal(read_image(tmp_path / "packed.dcm"), read_image(tmp_path / "plain.dcm"))
+
+
+def test_a_sound_file_that_cannot_be_read_is_not_called_damaged(tmp_path):
     header = dcmread(write_dicom(tmp_path / "a.dcm", GREY))
     header.compress(RLELossless)
-    header.file_meta.TransferSyntaxUID = encoding
+    header.file_meta.TransferSyntaxUID = MPEG2MPML
     header.save_as(tmp_path / "a.dcm")
-    with pytest.raises(CoverslipError, match=f"an encoding that cannot be decoded here .{encoding.name[:5]}"):
+    with pytest.raises(CoverslipError, match=r"an encoding that cannot be decoded here \(MPEG2"):
         read_image(tmp_path / "a.dcm")
     (tmp_path / "a.nii").write_bytes(bytes(400))
     with pytest.raises(CoverslipError, match=r"a kind that Coverslip does not read \(.nii\)"):

@@ -37,3 +37,8 @@ def test_a_released_folder_recalibrates_into_the_present_format(finished, covers
     coverslip("recalibrate", old, finished.generated("cellularity/phantoms"), "--out", tmp_path / "new")
     assert "an overlap with them cannot be checked" in capsys.readouterr().out
     assert Model.load(tmp_path / "new").probe
+
+
+def test_a_released_folder_reads_images_as_it_was_calibrated_to():
+    facts = Model.load(RELEASED / "grading/model").facts
+    assert (facts.white_level, facts.tiles.tissue) == ("each", "hue")

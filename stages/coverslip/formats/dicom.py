@@ -1,6 +1,7 @@
 """DICOM files, as ultrasound machines and archives write them."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -73,14 +74,15 @@ def decode_dicom(path: Path | str, frame: str) -> Raster:
 def _require_decoder(path: Path | str, header: "Dataset") -> None:
     from pydicom.pixels import get_decoder
 
+    from coverslip.formats import lossless_jpeg  # noqa: F401 (it adds its decoders)
+
     encoding = header.file_meta.TransferSyntaxUID
-    try:
+    with suppress(NotImplementedError):
         if get_decoder(encoding).is_available:
             return
-        remedy = "Install python-gdcm, or export it uncompressed"
-    except NotImplementedError:
-        remedy = "Export it uncompressed"
-    raise CoverslipError(f"{path} is in an encoding that cannot be decoded here ({encoding.name}). {remedy}")
+    raise CoverslipError(
+        f"{path} is in an encoding that cannot be decoded here ({encoding.name}). Export it uncompressed"
+    )
 
 
 def _frame_index(path: Path | str, header: "Dataset", frame: str) -> int:

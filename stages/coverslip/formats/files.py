@@ -57,6 +57,11 @@ def unknown_kind(path: Path | str) -> str:
     return f"is of a kind that Coverslip does not read ({kind}); save it as PNG, TIFF or DICOM"
 
 
+def without_suffix(path: Path) -> Path:
+    """The last number of a DICOM UID is no suffix."""
+    return path if path.suffix[1:].isdecimal() else path.with_suffix("")
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 

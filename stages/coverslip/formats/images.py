@@ -10,6 +10,7 @@ from PIL import Image
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write
 from coverslip.formats.decoding import decode
+from coverslip.formats.dicom import is_dicom
 from coverslip.formats.raster import AS_STATED, Raster, Reading, WhiteLevel
 
 USUAL_WHITE_LEVELS = (1, 255, 4095, 65535)  # 16-bit files often hold 8 or 12 bits
@@ -38,7 +39,7 @@ def to_rgb(raster: Raster, white_level: WhiteLevel, path: Path | str) -> np.ndar
     """A level that the file states comes first. With none at all, the image is a cohort of one."""
     if raster.palette is not None:
         return raster.palette[:, :3].take(raster.values, axis=0)
-    if white_level == "each" and raster.needs_white_level:
+    if white_level == "each" and raster.values.itemsize > 1 and not is_dicom(path):
         values = _scaled_by_itself(raster.values, path)
     else:
         given = white_level if white_level != "each" and raster.needs_white_level else None

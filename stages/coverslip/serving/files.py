@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from coverslip.core.errors import CoverslipError
-from coverslip.formats.files import find_files, is_image, slide_files, without_parts
+from coverslip.formats.files import find_files, is_image, slide_files, without_parts, without_suffix
 from coverslip.formats.names import require_one_spelling
 from coverslip.formats.tables import PATIENT_COLUMNS, read_table
 
@@ -53,14 +53,15 @@ def unique_stems(files: list[Path]) -> dict[Path, str]:
     def folded(stem: str) -> str:
         return unicodedata.normalize("NFC", stem).casefold()
 
-    originals = {folded(file.stem) for file in files}
+    own = {file: without_suffix(file).name for file in files}
+    originals = set(map(folded, own.values()))
     numbers: dict[str, Iterator[int]] = {}
     stems = {}
     for file in files:
-        stem = file.stem
+        stem = own[file]
         if folded(stem) in numbers:
-            numbered = (f"{file.stem}-{number}" for number in numbers[folded(stem)])
+            numbered = (f"{own[file]}-{number}" for number in numbers[folded(stem)])
             stem = next(name for name in numbered if folded(name) not in originals)
-        numbers.setdefault(folded(file.stem), count(2))
+        numbers.setdefault(folded(own[file]), count(2))
         stems[file] = stem
     return stems

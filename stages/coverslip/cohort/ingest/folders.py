@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from coverslip.cohort.ingest.entries import Entry
-from coverslip.formats.files import find_images, is_hidden
+from coverslip.formats.files import find_images, is_hidden, without_suffix
 from coverslip.formats.tables import read_table
 
 MASK_MARK = re.compile(r"_mask(_?\d+)?$")
@@ -46,10 +46,10 @@ def pair_up(
     image_root: Path, images: list[Path], mask_root: Path, masks: list[Path], mark: re.Pattern[str]
 ) -> list[Pair]:
     """Each image with the masks of the same name, or of that name and a mark such as _mask_1."""
-    names = {image: loose(image.relative_to(image_root).with_suffix("")) for image in images}
+    names = {image: loose(without_suffix(image.relative_to(image_root))) for image in images}
     known, found = set(names.values()), defaultdict(list)
     for mask in masks:
-        name = loose(mask.relative_to(mask_root).with_suffix(""))
+        name = loose(without_suffix(mask.relative_to(mask_root)))
         found[name if name in known else mark.sub("", name)].append(mask)
     return [(image, found[name]) for image, name in names.items()]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from coverslip.cohort.ingest.entries import Entry, Listing, within
 from coverslip.cohort.ingest.folders import loose
-from coverslip.formats.files import find_files, is_image, slide_files, unknown_kind, without_parts
+from coverslip.formats.files import find_files, is_image, slide_files, unknown_kind, without_parts, without_suffix
 
 UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff]")  # control characters, and bytes that are not UTF-8
 
@@ -114,7 +114,7 @@ def _merge(first: Entry, again: Entry) -> None:
 
 
 def _names(path: Path) -> set[str]:
-    return {loose(path), loose(path.with_suffix(""))}
+    return {loose(path), loose(without_suffix(path))}
 
 
 def _absolute(path: Path) -> Path:
