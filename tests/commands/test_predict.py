@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from coverslip.cohort.cases import Cohort
-from coverslip.formats.images import read_image
+from coverslip.formats.images import read_image, to_rgb
 from coverslip.formats.masks import read_mask
 from coverslip.serving.files import unique_stems
 from coverslip.serving.folder import Model
@@ -127,7 +127,7 @@ def test_a_model_trained_on_phantoms_says_so_everywhere(finished, predict, tmp_p
     ("model", "target", "edit"),
     [
         ("cellularity/resnet18", "cv2.INTER_AREA", cv2.INTER_NEAREST),
-        ("cellularity/resnet18", "coverslip.inputs.image.read_image", lambda file: read_image(file)[..., ::-1]),
+        ("cellularity/resnet18", "coverslip.inputs.image.to_rgb", lambda *given: to_rgb(*given)[..., ::-1]),
         ("cellularity/resnet18", "torch.nn.ReLU.forward", lambda _, values: torch.nn.functional.leaky_relu(values)),
         ("cellularity/resnet18", "coverslip.conformal.threshold.threshold", lambda scores, *_: np.median(scores)),
         ("grading/resnet18", "coverslip.slides.tiles.LEAST_SHARE", 0.5),
