@@ -8,22 +8,25 @@ EXACT_UP_TO = 20_000  # elements
 
 
 def compressed(update: np.ndarray, lengths: list[int], random: np.random.Generator) -> Arrays:
-    """`lengths` are those of the tensors that lie end to end in `update`."""
-    arrays = {}
-    for index, tensor in enumerate(np.split(update, np.cumsum(lengths)[:-1])):
+    """Three arrays, however many tensors of those `lengths` lie end to end in `update`."""
+    exact, levels, scales = [np.zeros(0, np.float32)], [np.zeros(0, np.uint8)], []
+    for tensor in _split(update, lengths):
         if len(tensor) <= EXACT_UP_TO:
-            arrays[f"{index}"] = tensor
+            exact.append(tensor)
             continue
         low, step = tensor.min(), np.ptp(tensor) / 255
-        levels = (tensor - low) / (step or 1) + random.random(len(tensor), np.float32)
-        arrays[f"{index}"] = np.minimum(levels, 255).astype(np.uint8)
-        arrays[f"{index}.scale"] = np.array([low, step], np.float32)
-    return arrays
+        dithered = (tensor - low) / (step or 1) + random.random(len(tensor), np.float32)
+        levels.append(np.minimum(dithered, 255).astype(np.uint8))
+        scales.append((low, step))
+    return {"exact": np.concatenate(exact), "levels": np.concatenate(levels), "scales": np.array(scales, np.float32)}
 
 
 def expanded(arrays: Arrays, lengths: list[int]) -> np.ndarray:
-    def tensor(index: int) -> np.ndarray:
-        low, step = arrays.get(f"{index}.scale", (0, 1))
-        return arrays[f"{index}"] * step + low
+    exact = iter(_split(arrays["exact"], [length for length in lengths if length <= EXACT_UP_TO]))
+    levels = _split(arrays["levels"], [length for length in lengths if length > EXACT_UP_TO])
+    large = (own * step + low for own, (low, step) in zip(levels, arrays["scales"], strict=False))
+    return np.concatenate([next(exact if length <= EXACT_UP_TO else large) for length in lengths])
 
-    return np.concatenate([tensor(index) for index in range(len(lengths))])
+
+def _split(flat: np.ndarray, lengths: list[int]) -> list[np.ndarray]:
+    return np.split(flat, np.cumsum(lengths, dtype=int)[:-1])

@@ -93,6 +93,9 @@ def test_terms_cover_versions_and_code_but_not_hardware(terms, monkeypatch, tmp_
     assert differing(agreed, terms(split={"seed": 1}).listed()) == ["split.seed"]
     library = shutil.copytree(terms_module.LIBRARY, tmp_path / "library")
     monkeypatch.setattr(terms_module, "LIBRARY", library)
+    (library / "template").mkdir()  # which a wheel has, and a checkout has not
+    (library / "template/train.py").write_text("")
+    assert not differing(agreed, terms().listed())
     (library / "federation/masking.py").write_text("")
     assert differing(agreed, terms().listed()) == ["code.coverslip"]
     monkeypatch.setattr(terms_module, "version", lambda package: "0")
@@ -101,12 +104,34 @@ def test_terms_cover_versions_and_code_but_not_hardware(terms, monkeypatch, tmp_
 
 def test_a_site_runs_no_code_that_the_coordinator_names(federation, terms, tmp_path):
     (tmp_path / "theirs.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    keys, agreed = SiteKeys.load(federation.folder / "keys/west"), terms()
-    site = Site(keys, agreed, own_cohort(federation.folder / "data/west", "west", agreed), tmp_path, tmp_path)
+    agreed = terms()
+    site = west(federation, agreed, tmp_path)
     name = f"{tmp_path / 'theirs.py'}:build"
-    for listed in (agreed.listed() | {"train.network.name": name}, agreed.listed()):
-        assert site.answer(Message("join", {"terms": listed, "blueprint": {"architecture": name}})).kind == "stopped"
+    for term in ("train.network.name", "backbone.architecture", "backbone.arguments.checkpoint_path"):
+        assert site.answer(Message("join", {"terms": agreed.listed() | {term: name}})).kind == "stopped"
+    assert site.answer(Message("join", {"terms": agreed.listed(), "blueprint": {"architecture": name}})).kind == "join"
+    assert site.network.description.blueprint.architecture == "test_resnet"
     assert not (tmp_path / "ran").exists()
+
+
+def west(federation, agreed, folder):
+    cohort = own_cohort(federation.folder / "data/west", "west", agreed)
+    return Site(SiteKeys.load(federation.folder / "keys/west"), agreed, cohort, folder, folder)
+
+
+def test_a_site_that_changes_its_device_is_the_same_site(federation, terms, tmp_path):
+    joining = Message("join", {"terms": terms().listed()})
+    before, after = (
+        west(federation, terms(train={"device": device}), tmp_path).answer(joining) for device in ("cpu", "auto")
+    )
+    assert before.facts["fingerprint"] == after.facts["fingerprint"]
+
+
+def test_a_second_copy_of_a_running_site_says_what_it_is(federation, terms, tmp_path):
+    twin = west(federation, terms(), tmp_path)
+    assert twin.answer(Message("train")).kind == "stopped"
+    assert isinstance(twin.fault, CoverslipError)
+    assert "another process is taking part as west" in str(twin.fault)
 
 
 def test_a_part_too_small_to_hide_a_patient_is_refused(federation, terms):

@@ -7,18 +7,31 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import pytest
 
+from coverslip.config.federation import FederationSettings
+from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
+from coverslip.federation.client import Client
+from coverslip.federation.learner import tensor_lengths
 from coverslip.federation.messages import Message
-from coverslip.federation.remote import wire
+from coverslip.federation.remote import supernode, wire
 from coverslip.federation.remote.keys import CoordinatorKeys, Members, SiteKeys, make_keys
 from coverslip.federation.remote.superlink import serving
 from coverslip.federation.remote.supernode import SuperNode
 from coverslip.federation.remote.transport import Sites
+from coverslip.federation.rounds import Coordinator
+from coverslip.federation.simulation import in_process
+from coverslip.networks.description import Target
+from coverslip.networks.network import Network
+from coverslip.training.progress import Progress
+from project import ROOT
+from small_runs import small
 
 pytestmark = pytest.mark.distributed
 
@@ -63,6 +76,60 @@ def test_arrays_of_every_shape_come_back_unchanged(keys):
                 assert reply.facts == facts
                 np.testing.assert_equal(reply.arrays, arrays)
             assert not len(sites.link.object_store)  # or memory would grow with the rounds
+
+
+@pytest.fixture(scope="module")
+def default_lengths():
+    """Of the default U-Net's tensors."""
+    network = {"name": "resnet18", "presence": True}
+    return tensor_lengths(Network.untrained("mask", Target(), small(network=network)))
+
+
+@pytest.mark.parametrize("model", ["fedavg", "rfa", "zeroing", "clipping", "compression", "secure_adaptive", "private"])
+def test_every_rule_carries_an_update_of_the_default_networks_shape(keys, default_lengths, model):
+    settings = FederationSettings(**read_params(ROOT / "params.yaml")["segmentation"]["models"][model]["federation"])
+    step = np.random.default_rng(0).normal(0, 1e-5, sum(default_lengths)).astype(np.float32)
+    learner = SimpleNamespace(examples=1, train=lambda *_: (step, 1.0), validate=lambda _: {"cases": 1.0})
+
+    def after_a_round(transport):
+        progress = Progress(small(epochs=1), "dice")
+        rounds = Coordinator(transport, settings, default_lengths, lambda _: {"val_loss": 0, "val_dice": 0}, b"")
+        rounds.run({"parameters": np.zeros_like(step)}, progress)
+        return progress.weights["parameters"]
+
+    clients = [Client(name, learner, settings, 0) for name in ("east", "west")]
+    with coordinating(keys, **{client.name: client.answer for client in clients}) as (sites, _):
+        found = sites.persist(lambda: after_a_round(sites.send))
+    assert found.any()
+    np.testing.assert_array_equal(found, after_a_round(in_process(clients)))
+
+
+def test_a_round_that_keeps_failing_stops_and_both_sides_say_why(keys, monkeypatch, capsys):
+    monkeypatch.setattr(supernode, "RETRY_SECONDS", 0.01)
+
+    def failing(message):
+        raise httpx.ReadError("the line drops")
+
+    with coordinating(keys, east=echo, west=failing) as (sites, _), pytest.raises(CoverslipError) as error:
+        sites.persist(lambda: sites.ask(Message("train")))
+    assert "round 1 has failed 10 times, most lately because west has connected again" in str(error.value)
+    assert "lost the coordinator: the line drops" in capsys.readouterr().out
+
+
+def test_loopback_avoids_the_proxy_and_a_proxys_refusal_is_told_at_once(keys, monkeypatch):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_error(403)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.server_port}")
+        monkeypatch.setenv("no_proxy", "elsewhere.invalid")
+        with coordinating(keys, timeout=30, east=echo, west=echo) as (sites, _):
+            assert len(sites.persist(lambda: sites.ask(Message("train")))) == 2
+        with pytest.raises(CoverslipError, match=r"refused by this machine's proxy \(403"):
+            SuperNode("coordinator.invalid:9092", SiteKeys.load(keys / "east"), timeout=300).serve(echo)
+        proxy.shutdown()
 
 
 def test_a_site_with_an_unknown_key_is_refused(keys, tmp_path, capsys):

@@ -12,6 +12,7 @@ import numpy as np
 
 from coverslip.cohort.cases import ModelFacts
 from coverslip.conformal import Calibration, Moments
+from coverslip.core.arrays import read_facts
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, write_bytes, write_json
 from coverslip.federation.learner import flat_weights, load_flat, tensor_lengths
@@ -46,7 +47,7 @@ def lead(terms: Terms, keys: CoordinatorKeys, listener: socket.socket, out: Path
         with working_in(out) as work:
             run = Run(terms, terms.listed(), Network.untrained(terms.task, Target(), terms.train), sites, out, work)
             run.require_unchanged("terms", run.listed)
-            sites.persist(run.attempt)
+            sites.persist(run.attempt, run.rounds_done)
         sites.dismiss()
 
 
@@ -69,6 +70,9 @@ class Run:
         rounds.run(flat_weights(self.network), progress)
         self._conclude(progress)
 
+    def rounds_done(self) -> int:
+        return len(read_facts(self.work / CHECKPOINT)) if (self.work / CHECKPOINT).exists() else 0
+
     def require_unchanged(self, what: str, now: dict[str, Any]) -> None:
         if (self.work / RUN).exists() and (changed := differing(read_json(self.work / RUN)[what], now)):
             raise CoverslipError(
@@ -78,8 +82,7 @@ class Run:
 
     def _join(self) -> bytes:
         """Have every site accept the terms, and return the secret behind this run's privacy noise."""
-        blueprint = self.network.description.blueprint.model_dump()
-        replies = self.sites.ask(Message("join", {"terms": self.listed, "blueprint": blueprint}))
+        replies = self.sites.ask(Message("join", {"terms": self.listed}))
         for name, reply in replies.items():
             if reply.facts["name"] != name:
                 raise CoverslipError(f"the key of {name} has been renamed at its site; call it {name}.key")

@@ -10,6 +10,7 @@ from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
 from coverslip.cohort.ingest.cohort import ingest
 from coverslip.cohort.sharpness import with_blur
 from coverslip.cohort.split import split
+from coverslip.config.federation import ModelSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
 from coverslip.core.paths import CASES
@@ -21,7 +22,7 @@ from coverslip.federation.remote.keys import SiteKeys
 from coverslip.federation.remote.results import model_of, save_results, working_in
 from coverslip.federation.remote.sums import metrics_of, require_enough_patients, site_sums
 from coverslip.federation.remote.supernode import SuperNode
-from coverslip.federation.remote.terms import Terms, differing
+from coverslip.federation.remote.terms import EACH_MACHINE_CHOOSES, Terms, differing
 from coverslip.inference.cohort import infer, training_moments
 from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.guarantees import Guarantees
@@ -65,6 +66,7 @@ class Site:
         self.work = work
         self.listed = terms.listed()
         self.cases = seen_in_training(cohort.cases, []).reset_index(drop=True)
+        self.joined = False
         self.fault: Exception | None = None
         prepare(terms.task, self.cases, terms.train, work)
 
@@ -77,6 +79,8 @@ class Site:
             "finish": lambda _: Message("finish"),
         }
         try:
+            if not self.joined and message.kind not in ("join", "finish"):
+                raise CoverslipError(f"another process is taking part as {self.keys.name}; run one for each key")
             reply = steps[message.kind](message) if message.kind in steps else self.client.answer(message)
         except Exception as error:  # its words could name a file or a patient, so they stay here
             reply = self._stop(error, "its own terminal says why")
@@ -108,17 +112,21 @@ class Site:
             lines = [f"  {key}: {self.listed.get(key)!r} here, {theirs.get(key)!r} there" for key in keys]
             fault = CoverslipError("\n".join(["the coordinator's terms are not this site's:", *lines]))
             return self._stop(fault, f"it differs from the coordinator in {', '.join(keys)}")
-        blueprint = message.facts["blueprint"]
+        blueprint = self.terms.blueprint
         description = Description(task=self.terms.task, target=Target(), blueprint=blueprint, settings=settings.own())
         self.network = Network(description, settings.network.code)
         trainer = Trainer(self.network, self.cases, self.work / PREPARED)
         learner = NetworkLearner(trainer, *training_and_validation(self.cases))
         self.client = Client(self.keys.name, learner, self.terms.federation, settings.seed)
+        self.joined = True
         return Message(message.kind, {"name": self.keys.name, "fingerprint": self._fingerprint()})
 
     def _fingerprint(self) -> str:
         """Changes with the data, but is keyed, so that nobody else can test a guess at the data against it."""
-        plain = run_fingerprint(self.terms.task, self.terms.train, self.cohort.cases.drop(columns=["image", "masks"]))
+        agreed = self.terms.train.model_copy(
+            update={name: ModelSettings.model_fields[name].default for name in EACH_MACHINE_CHOOSES}
+        )
+        plain = run_fingerprint(self.terms.task, agreed, self.cohort.cases.drop(columns=["image", "masks"]))
         return hmac.new(self.keys.secret, plain.encode(), "sha256").hexdigest()
 
     def _moments(self, message: Message) -> Message:

@@ -1,9 +1,11 @@
 """Flower's SuperNode connection inside the site's process. It fetches messages, and never an app to run."""
 
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from urllib.request import getproxies
 
 import httpx
 from flwr.app import Message as Envelope
@@ -31,14 +33,17 @@ from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 from coverslip.core.errors import CoverslipError
 from coverslip.federation.messages import Message
 from coverslip.federation.remote import wire
-from coverslip.federation.remote.keys import SiteKeys
+from coverslip.federation.remote.keys import LOOPBACK, SiteKeys
 
 RETRY_SECONDS = 1
 
 
 class SuperNode:
     def __init__(self, address: str, keys: SiteKeys, timeout: float) -> None:
-        self.address, self.keys, self.timeout = address, keys, timeout
+        self.address = address
+        self.keys = keys
+        self.timeout = timeout
+        _keep_loopback_off_the_proxy()
         signer = NodeAuthHttpInterceptor(keys.key, keys.key.public_key())
         self.fleet = FleetHttpClient.from_server_address(address, False, keys.certificate, [signer])
         self.node = Node()
@@ -52,8 +57,8 @@ class SuperNode:
                 self._connect()
                 try:
                     return self._converse(answer)
-                except httpx.HTTPError:
-                    print("lost the coordinator", flush=True)
+                except httpx.HTTPError as error:
+                    print(f"lost the coordinator: {_first_line(error)}", flush=True)
                     time.sleep(RETRY_SECONDS)
 
     def _converse(self, answer: Callable[[Message], Message]) -> None:
@@ -73,6 +78,7 @@ class SuperNode:
         print(f"connecting to {self.address} as {self.keys.name}", flush=True)
         request = ActivateNodeRequest(public_key=self.keys.public, heartbeat_interval=HEARTBEAT_DEFAULT_INTERVAL)
         deadline = time.monotonic() + self.timeout
+        told = ""
         while True:
             try:
                 self.node = Node(node_id=self.fleet.ActivateNode(request).node_id)
@@ -82,6 +88,8 @@ class SuperNode:
                     raise CoverslipError(f"{self.address} {cause}") from None
                 if time.monotonic() > deadline:
                     raise CoverslipError(f"no coordinator at {self.address} for {self.timeout:g} s: {error}") from None
+                if _first_line(error) != told:
+                    print(f"trying again for up to {self.timeout:g} s: {(told := _first_line(error))}", flush=True)
             time.sleep(RETRY_SECONDS)
 
     def _fetch(self, tree: ObjectTree, run: int) -> Message:
@@ -99,6 +107,7 @@ class SuperNode:
         envelope = Envelope(wire.content_of(reply), reply_to=asked)
         envelope.metadata.group_id = self.process
         trees, objects = wire.packed([envelope])
+        wire.object_names(trees[0])  # the coordinator would refuse it again and again
         head = message_to_proto(remove_content_from_message(envelope))
         taken = self.fleet.PushMessages(
             PushMessagesRequest(node=self.node, messages_list=[head], message_object_trees=trees)
@@ -125,10 +134,23 @@ class SuperNode:
             sender.stop()
 
 
+def _keep_loopback_off_the_proxy() -> None:
+    """Flower's HTTP client takes its proxy from the environment, and would send even this machine's traffic there."""
+    listed = getproxies().get("no", "").split(",")
+    if "*" not in listed:
+        os.environ["no_proxy"] = ",".join(dict.fromkeys(filter(None, [*listed, *LOOPBACK])))
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
 def _lasting_cause(error: httpx.HTTPError) -> str | None:
     """Why a connection failed, where trying again could not help."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return f"has no certificate that this site trusts; use the keys and the --host of one `coverslip keys`: {error}"
+    if isinstance(error, httpx.ProxyError) and str(error).startswith("4"):
+        return f"is refused by this machine's proxy ({error}); have it allowed there, or list the host in no_proxy"
     if not isinstance(error, httpx.HTTPStatusError) or not error.response.is_client_error:
         return None
     if error.response.status_code == httpx.codes.UNAUTHORIZED:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,7 @@ from coverslip.config.study import StudySettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
 from coverslip.core.fingerprints import LIBRARY
+from coverslip.networks.description import Blueprint
 
 STUDY = "segmentation"
 PACKAGES = ("coverslip", "flwr", "torch", "timm", "albumentations")
@@ -63,6 +65,13 @@ class Terms:
             if (method.score, method.group) != ("risk", "site"):  # a smaller group's sums could be one patient's
                 raise CoverslipError(f"{STUDY}.conformal.run: across machines, {name} must be a risk method by site")
 
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        """Each party looks the backbone up for itself, so that none builds what another describes."""
+        from coverslip.networks.backbones import look_up  # torch takes seconds, so mistakes come first
+
+        return look_up(self.train)
+
     def listed(self) -> dict[str, Any]:
         """Every term by name, as JSON."""
         code = self.train.network.code
@@ -72,6 +81,7 @@ class Terms:
             "ingest": self.ingest.model_dump(mode="json", exclude=EACH_SITE_DESCRIBES),
             "split": self.split.model_dump(mode="json"),
             "train": self.train.model_dump(mode="json", exclude=EACH_MACHINE_CHOOSES),
+            "backbone": self.blueprint.model_dump(mode="json"),
             "conformal": self.conformal.model_dump(mode="json"),
         }
         return _flat(nested)

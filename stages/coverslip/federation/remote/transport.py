@@ -1,6 +1,7 @@
 """The round loop's transport over a SuperLink. Every site answers, or nothing is summed."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 POLL_SECONDS = 0.01
 FAREWELL_SECONDS = 30
+MOST_FAILURES = 10  # of one round
 RESUME = "Nothing is lost: start the coordinator again to go on from the last whole round."
 
 
@@ -33,13 +35,20 @@ class Sites:
     timeout: float  # seconds, for every site to connect and for each answer
     processes: dict[str, str] = field(default_factory=dict)  # which one answers for each site in this attempt
 
-    def persist(self, attempt: Callable[[], Result]) -> Result:
-        """Run `attempt` once every site is there, and again whenever one interrupts it."""
+    def persist(self, attempt: Callable[[], Result], rounds_done: Callable[[], int] = int) -> Result:
+        """Run `attempt` once every site is there, and again whenever one interrupts it, while that gets anywhere."""
+        failures: Counter[int] = Counter()
         while True:
             self._gather()
             try:
                 return attempt()
             except InterruptedRoundError as reason:
+                failures[done := rounds_done()] += 1
+                if failures[done] == MOST_FAILURES:
+                    raise CoverslipError(
+                        f"round {done + 1} has failed {MOST_FAILURES} times, most lately because {reason}. "
+                        f"That site's own terminal says why. {RESUME}"
+                    ) from None
                 print(f"{reason}; the round starts again", flush=True)
 
     def send(self, message: Message) -> dict[str, Callable[[], Message]]:
