@@ -105,8 +105,8 @@ def test_phantoms_of_another_seed_stand_in_for_a_new_hospital(project, coverslip
 
 
 def test_a_private_model_keeps_no_filter(project, run_stage):
+    assert Model.load(project.folder / "models/segmentation/fedavg").seen.keys() == {"trained", "calibrated"}
     project.set(segmentation={"run": ["private"], "train": {"epochs": 1}})
     for step in ("train", "infer", "calibrate", "evaluate", "package"):
         run_stage(project.folder, step, "segmentation", "private")
     assert Model.load(project.folder / "models/segmentation/private").seen == {}
-    assert Model.load(project.folder / "models/segmentation/fedavg").seen.keys() == {"trained", "calibrated"}

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from coverslip.cohort.cases import Facts
 from coverslip.config.conformal import ConformalSettings
@@ -45,3 +46,15 @@ def test_the_baseline_draws_a_mask_where_lesions_usually_lie():
 
 def test_four_like_sites_halve_a_gains_interval():
     assert Gain.pooled([Gain(0.1, -0.1, 0.5)] * 4, [5] * 4) == pytest.approx((0.1, 0, 0.3))
+
+
+def test_a_few_patients_who_were_all_answered_rightly_leave_room_for_doubt():
+    labels = np.tile(np.repeat([0, 1], [30, 8]), 2)
+    names = {"case": "", "patient": "", "site": "", "blur_group": "", "unit": np.arange(76) // 2}
+    cases = pd.DataFrame(names | {"label": labels, "part": np.repeat(["calibration", "test"], 38)})
+    arrays = {"probabilities": np.eye(2)[labels], "distance": np.ones(76)}
+    outputs = Outputs(cases, Facts(task="classes", classes=["benign", "cancer"]), arrays)
+    details = evaluate(outputs, Guarantees.of(outputs, ConformalSettings(run=["icp"])), 1).details
+    for metric, patients in {"sensitivity": 4, "specificity": 15, "auc": 4}.items():
+        assert details["intervals"][metric] == pytest.approx(binomtest(patients, patients).proportion_ci(), abs=1e-4)
+    assert details["by_class"]["cancer"][1:] == details["intervals"]["sensitivity"]

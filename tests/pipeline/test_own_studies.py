@@ -69,7 +69,7 @@ def own(finished, tmp_path_factory):
     project.set(
         **{name: {"train": QUICK, "conformal": loose} for name in ("shape", "severity")},
         diameter={"train": QUICK, "conformal": {"resplits": 200}},
-        outline={"train": QUICK | {"epochs": 5}, "conformal": loose | {"run": ["risk_federated", "rule_out"]}},
+        outline={"train": QUICK, "conformal": loose | {"run": ["risk_federated", "rule_out"]}},
     )
     commit_all(project.folder)
     project.dvc("repro", *OPTIONS)
@@ -156,6 +156,7 @@ def empty(tmp_path, monkeypatch):
     [
         (["Grading", "--task", "mask"], "is taken"),
         (["grading_train", "--task", "mask"], "is taken"),
+        (["null", "--task", "mask"], "is taken"),
         (["a b", "--task", "mask"], "add.name"),
         (["mine", "--task", "mask", "--positive", "x"], "no use for --positive"),
         (["mine", "--task", "score", "--range", "5", "1"], "from low to high"),
@@ -170,13 +171,13 @@ def test_a_mistaken_study_changes_nothing(coverslip, empty, arguments, words):
 
 def test_a_users_text_stays_text_and_a_preset_leaves_the_study_alone(coverslip, empty, tmp_path):
     title = 'a "b": #c\n$d é'
-    coverslip("add", "null", "--task", "classes", "--data", "my: data", "--title", title)
-    added = read_params()["null"]
+    coverslip("add", "no", "--task", "classes", "--data", "my: data", "--title", title)
+    added = read_params()["no"]
     assert (added["title"], added["data"]) == (title, "my: data")
     assert empty[0].read_text().startswith((ROOT / "params.yaml").read_text())
     shutil.copytree(ROOT / "presets", "presets")
     coverslip("preset", "published")
-    assert read_params()["null"] == added
+    assert read_params()["no"] == added
 
 
 def test_the_manuals_new_task_needs_its_own_folder_and_one_line(own, tmp_path):

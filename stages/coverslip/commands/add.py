@@ -19,7 +19,7 @@ from coverslip.tasks import TASKS, recipe_of, task_named
 
 PIPELINE = Path("dvc.yaml")
 PATTERN = "cellularity"  # the study whose entries in dvc.yaml a new one's are copied from
-RESERVED = ("checkpoints", "environment", "item", "key", "lib", "study")  # folders, and variables of dvc.yaml
+RESERVED = ("checkpoints", "item", "key", "lib", "study", "false", "null", "true")  # a folder; words of DVC and YAML
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,12 +68,7 @@ def _section(arguments: argparse.Namespace) -> str:
     if "${" in values["data"]:
         raise CoverslipError("DVC would take the ${ in that folder's name for a variable; rename it")
     filled = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
-    return recipe.substitute(filled, name=_key(arguments.name), rule_out=", rule_out" if arguments.positive else "")
-
-
-def _key(name: str) -> str:
-    """Quoted where YAML would take it for something other than text."""
-    return name if YAML(typ="safe").load(name) == name else json.dumps(name)
+    return recipe.substitute(filled, name=arguments.name, rule_out=", rule_out" if arguments.positive else "")
 
 
 def _with_stages(pipeline: str, name: str, curve: str) -> str:
@@ -81,7 +76,7 @@ def _with_stages(pipeline: str, name: str, curve: str) -> str:
     plot = f"  - reports/{name}/curves: {{x: epoch, y: [loss, val_loss, val_{curve}]}}\n"
     if not stages or not all("<<: *" in stage for stage in stages) or "\nplots:\n" not in pipeline:
         raise CoverslipError(f"{PIPELINE} does not have the layout that `coverslip init` gives it, so it is unchanged")
-    own = re.sub(rf"(study: )?{PATTERN}", lambda found: f"study: {_key(name)}" if found[1] else name, "".join(stages))
+    own = "".join(stages).replace(PATTERN, name)
     return _appended(pipeline.replace("\nplots:\n", f"\nplots:\n{plot}"), own)
 
 

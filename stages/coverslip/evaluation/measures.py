@@ -49,6 +49,15 @@ class Measures:
         bounds = {} if values.empty else intervals(resampled(statistic, self.cases["unit"]))
         return {name: [value, *bounds[name]] for name, value in values.iloc[0].items()}
 
+    def widened(self, metric: str, bounds: list[float]) -> list[float]:
+        """Where every patient was right, or none, so is every draw. The exact bound then says how little that shows."""
+        counting = self.task.metrics.shares().get(metric)
+        if not counting or bounds not in ([0, 0], [1, 1]):
+            return bounds
+        patients = (self.terms[counting] > 0).groupby(self.cases["unit"]).any().sum()
+        least = 0.025 ** (1 / patients[patients > 0].min())
+        return [least, 1.0] if bounds[0] else [0.0, 1 - least]
+
     def by_class(self, weights: np.ndarray) -> pd.DataFrame:
         return self.task.by_class(weighted_sums(self.terms, weights))
 

@@ -55,13 +55,17 @@ def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int = 1000) -> 
             **{name: value for name, (value, *_) in slow.items()},
             "unfamiliar": tested["unfamiliar"].mean(),
         },
-        "intervals": intervals(test.draws) | {name: bounds for name, (_, *bounds) in slow.items()},
+        "intervals": {name: test.widened(name, bounds) for name, bounds in intervals(test.draws).items()}
+        | {name: bounds for name, (_, *bounds) in slow.items()},
         "baseline": {f"baseline_{main}": baseline.values[main], "gain_low": gain.low, "gain_high": gain.high},
         "positive": metrics.named_positive,
-        "by_class": test.estimates(test.by_class),
+        "by_class": {
+            name: [recall, *test.widened(f"recall of {name}", bounds)]
+            for name, (recall, *bounds) in test.estimates(test.by_class).items()
+        },
         "by_site": {name: site.values for name, site in sites.items()},
         "site_mean": pd.DataFrame(site.values for site in sites.values()).mean().to_dict(),
-        "site_intervals": {name: intervals(site.draws)[main] for name, site in sites.items()},
+        "site_intervals": {name: site.widened(main, intervals(site.draws)[main]) for name, site in sites.items()},
         "unfamiliar_level": guarantees.reference.level,
         "methods": parts.reports(test, gain, resplits),
     }

@@ -25,7 +25,6 @@ MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 HEADER_WITHIN = 100  # rows
 PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
-DIGITS = "%.7g"  # about what float32 holds
 SEPARATORS = "\t,;|"  # a lone column gets the first, so its cells may hold the others
 
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
@@ -83,10 +82,10 @@ def read_table(path: Path, columns: Collection[str]) -> Table:
     return read(path, columns)
 
 
-def csv_text(frame: pd.DataFrame, digits: str | None = None) -> str:
+def csv_text(frame: pd.DataFrame) -> str:
     """CSV in which no cell runs as a formula when a spreadsheet opens it."""
     safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_inert))
-    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n", float_format=digits)
+    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
 
 
 def _inert(cell: object) -> object:

@@ -11,6 +11,7 @@ from coverslip.core.files import read_json
 from coverslip.core.paths import CALIBRATION, DETAILS
 from coverslip.core.stage import Stage
 from coverslip.evaluation.details import Details, preferred
+from coverslip.formats.tables import csv_text
 from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs
 from coverslip.tasks import Task, task_named
@@ -82,3 +83,8 @@ class Results:
         """Every test case, once for each model."""
         tables = {model.name: model.test.drop(columns="part") for model in self.models}
         return pd.concat(tables, names=["model"]).reset_index("model")
+
+
+def short_csv(table: pd.DataFrame) -> str:
+    """With about seven digits, which is all that a network gives."""
+    return csv_text(table.astype(dict.fromkeys(table.select_dtypes(float), "float32")))

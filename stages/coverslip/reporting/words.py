@@ -53,7 +53,7 @@ def shown(value: Any) -> str:
 
 def significant(value: float) -> str:
     """Three digits, or all that stand before the point."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
 def percent(share: float) -> str:

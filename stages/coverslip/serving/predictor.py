@@ -104,12 +104,11 @@ class Predictor:
         return Ensemble(runners, split_numbered(model.whitening), answering_for(model.facts))
 
     def _table(self, rows: list[dict[str, Any]]) -> pd.DataFrame:
-        table = pd.DataFrame(rows)
+        table = pd.DataFrame({"error": ""} | row for row in rows)
         if self.model.facts.synthetic:
             table["trained_on"] = "synthetic phantoms"
         first_columns = table.columns.drop([*LAST_COLUMNS, "distance"], errors="ignore")
-        table = table.reindex(columns=[*first_columns, *LAST_COLUMNS])
-        return table.assign(error=table["error"].fillna("").astype(str))
+        return table.reindex(columns=[*first_columns, *LAST_COLUMNS])
 
     def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request) -> dict[str, Any]:
         facts, reference = self.model.facts, self.model.guarantees.reference

@@ -36,7 +36,7 @@ def curves(results: Results) -> Drawn:
     by_model = {model.name: model.curves for model in results.models if model.curves is not None}
     table = pd.concat(by_model, names=["model"]).reset_index("model")
     columns = [column for column in table if column == "loss" or column.startswith("val_")]
-    figure, axes = panels(len(columns), 4, 2.6 + 0.03 * len(results.models))
+    figure, axes = panels(len(columns), 5, 2.6 + 0.03 * len(results.models))
     for axis, column in zip(axes, columns, strict=True):
         for name, curve in by_model.items():
             axis.plot(curve["epoch"], curve[column], label=name)

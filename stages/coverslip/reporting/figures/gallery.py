@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from coverslip.core.files import atomic_write, write_bytes, write_json
-from coverslip.formats.tables import DIGITS, csv_text
 from coverslip.reporting.figures import common
 from coverslip.reporting.figures.canvas import GREY, Drawn
 from coverslip.reporting.figures.slide import slide_and_mosaic
-from coverslip.reporting.results import Results
+from coverslip.reporting.results import Results, short_csv
 from coverslip.tasks import part_class
 from coverslip.tasks.base.figures import Figures
 
@@ -19,7 +18,7 @@ def save_figures(results: Results, folder: Path) -> None:
     with atomic_write(folder) as draft:
         for model, drawn in _figures(results):
             name = f"{model}-{drawn.name}" if model else drawn.name
-            write_bytes(draft / f"{name}.csv", csv_text(drawn.numbers, DIGITS).encode())
+            write_bytes(draft / f"{name}.csv", short_csv(drawn.numbers).encode())
             if results.cohort.facts.synthetic:
                 drawn.figure.suptitle("synthetic phantoms", x=0.995, ha="right", color=GREY, size="small")
             drawn.figure.savefig(draft / f"{name}.svg", dpi=150, metadata={"Date": None})

@@ -37,6 +37,10 @@ class Metrics(ABC):
         """The metrics that rank cases, and so are no function of sums: one value for each row of weights [..., n]."""
         return {}
 
+    def shares(self) -> dict[str, list[str]]:
+        """The metrics that are shares of some cases, each with the terms that count those cases."""
+        return {}
+
     def curve_terms(self, outputs: Arrays, truth: np.ndarray) -> Arrays:
         """The terms that the curves need. They are computed, and leave a hospital, after every epoch."""
         return self.terms(outputs, truth)

@@ -23,20 +23,29 @@ class ClassMetrics(Metrics):
         for index, positive in enumerate(self.contrasts):
             diseased, called = true[:, positive].any(axis=1), said[:, positive].any(axis=1)
             terms |= {f"positive_{index}": diseased, f"true_positive_{index}": diseased & called}
-            terms[f"true_negative_{index}"] = ~diseased & ~called
+            terms |= {f"negative_{index}": ~diseased, f"true_negative_{index}": ~diseased & ~called}
         return terms
 
     def formulas(self, sums: pd.DataFrame) -> dict[str, pd.Series]:
-        positives, true_positives, true_negatives = (
-            _numbered(sums, name, len(self.contrasts)) for name in ("positive", "true_positive", "true_negative")
-        )
+        def mean_share(of: str) -> pd.Series:
+            right, cases = (_numbered(sums, name, len(self.contrasts)) for name in (f"true_{of}", of))
+            return (right / cases).mean(axis=1)
+
         return {
             "balanced_accuracy": self.recalls(sums).mean(axis=1),
-            "sensitivity": (true_positives / positives).mean(axis=1),
-            "specificity": (true_negatives / positives.rsub(sums.cases, axis=0)).mean(axis=1),
+            "sensitivity": mean_share("positive"),
+            "specificity": mean_share("negative"),
             "accuracy": sums.right / sums.cases,
             "brier": sums.squared_probability / sums.cases / (2 if len(self.classes) == 2 else 1),
         }
+
+    def shares(self) -> dict[str, list[str]]:
+        positive, negative = (
+            [f"{name}_{index}" for index in range(len(self.contrasts))] for name in ("positive", "negative")
+        )
+        by_class = {f"recall of {name}": [f"true_{index}"] for index, name in enumerate(self.classes)}
+        overall = {"auc": positive + negative, "sensitivity": positive, "specificity": negative, "accuracy": ["cases"]}
+        return overall | by_class | {"balanced_accuracy": [term for (term,) in by_class.values()]}
 
     def recalls(self, sums: pd.DataFrame) -> pd.DataFrame:
         """A column for each class."""

@@ -9,7 +9,7 @@ from coverslip.core.arrays import Arrays
 from coverslip.tasks.base.metrics import Metrics
 from coverslip.tasks.mask.masses import has_false_mass, missed_lesions
 
-MASS_TERMS = ("false_mass", "false_on_free", "missed_mass", "lesions", "missed_lesions")
+MASS_TERMS = ("false_mass", "lesion_free", "false_on_free", "missed_mass", "lesions", "missed_lesions")
 
 
 class MaskMetrics(Metrics):
@@ -35,6 +35,10 @@ class MaskMetrics(Metrics):
             "pixels": np.full(len(masks), masks[0].size),
         }
 
+    def shares(self) -> dict[str, list[str]]:
+        of_all = {"false_mass": ["cases"], "missed_mass": ["cases"]}
+        return of_all | {"missed_lesions": ["lesions"], "false_mass_lesion_free": ["lesion_free"]}
+
     def of_curves(self, sums: Mapping[str, float]) -> dict[str, float]:
         return self.of({**dict.fromkeys(MASS_TERMS, np.nan), **sums})
 
@@ -51,7 +55,7 @@ class MaskMetrics(Metrics):
             "two_class_iou": (iou + background_iou) / 2,
             "recall": sums.hit / sums.real,
             "false_mass": sums.false_mass / sums.cases,
-            "false_mass_lesion_free": sums.false_on_free / (sums.cases - sums.with_lesion),
+            "false_mass_lesion_free": sums.false_on_free / sums.lesion_free,
             "missed_mass": sums.missed_mass / sums.cases,
         }
 
@@ -59,5 +63,5 @@ class MaskMetrics(Metrics):
 def _mass_terms(mask: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     missed = missed_lesions(mask, truth)
     false_on_free = mask.any() and not truth.any()
-    values = (has_false_mass(mask, truth), false_on_free, missed.any(), len(missed), missed.sum())
+    values = (has_false_mass(mask, truth), not truth.any(), false_on_free, missed.any(), len(missed), missed.sum())
     return dict(zip(MASS_TERMS, map(float, values), strict=True))
