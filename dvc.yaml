@@ -37,8 +37,6 @@ stages:
     vars: [study: grading]
     deps:
       - stages/phantoms.py
-      - ${lib}/config/base.py
-      - ${lib}/config/params.py
       - ${lib}/config/phantoms.py
       - ${lib}/core
       - ${lib}/phantoms
@@ -54,21 +52,12 @@ stages:
     deps:
       - stages/networks.py
       - ${lib}/checks/networks.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/federation.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/config/training.py
       - ${lib}/core
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/masks.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - ${lib}/hardware
       - ${lib}/inference/runner.py
       - ${lib}/networks
@@ -87,16 +76,12 @@ stages:
     vars: [study: grading]
     deps:
       - stages/ingest.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/ingest
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/ingest.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/core
       - ${lib}/formats
+      - ${lib}/ingest
       - ${lib}/slides
       - data/generated/${study}/check/cohort
       - data/generated/${study}/check/labels
@@ -113,20 +98,10 @@ stages:
     vars: [study: grading]
     deps:
       - stages/tiles.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
-      - ${lib}/config/params.py
+      - ${lib}/cohort
       - ${lib}/config/tiles.py
       - ${lib}/core
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/images.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - ${lib}/inputs
       - ${lib}/slides
       - data/generated/${study}/check/tiles
@@ -141,20 +116,10 @@ stages:
     vars: [study: grading]
     deps:
       - stages/mosaic.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
-      - ${lib}/config/params.py
+      - ${lib}/cohort
       - ${lib}/config/tiles.py
       - ${lib}/core
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/images.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - ${lib}/inputs
       - ${lib}/slides
       - data/generated/${study}/tiles
@@ -166,20 +131,11 @@ stages:
     vars: [study: grading]
     deps:
       - stages/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/sharpness.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
-      - ${lib}/config/params.py
+      - ${lib}/blur
+      - ${lib}/cohort
       - ${lib}/config/tiles.py
       - ${lib}/core
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/images.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - data/generated/${study}/mosaic
     outs:
       - data/generated/${study}/blur
@@ -189,17 +145,12 @@ stages:
     vars: [study: grading]
     deps:
       - stages/split.py
-      - ${lib}/cohort/blur.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/folds.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/split.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
-      - ${lib}/config/params.py
+      - ${lib}/blur
+      - ${lib}/cohort
       - ${lib}/config/split.py
       - ${lib}/config/tiles.py
       - ${lib}/core
+      - ${lib}/splitting
       - data/generated/${study}/check/sampling
       - data/generated/${study}/blur
     params:
@@ -213,25 +164,15 @@ stages:
     deps:
       - stages/plan.py
       - ${lib}/checks/cohort.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/conformal.py
       - ${lib}/config/federation.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/config/training.py
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/federation
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/masks.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - data/generated/${study}/check/answers
@@ -251,22 +192,12 @@ stages:
       vars: [study: grading]
       deps:
         - stages/train.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/problems.py
-        - ${lib}/cohort/units.py
-        - ${lib}/config/base.py
+        - ${lib}/cohort
         - ${lib}/config/federation.py
-        - ${lib}/config/params.py
         - ${lib}/config/tiles.py
         - ${lib}/config/training.py
         - ${lib}/core
-        - ${lib}/formats/decoding.py
-        - ${lib}/formats/dicom.py
-        - ${lib}/formats/files.py
-        - ${lib}/formats/images.py
-        - ${lib}/formats/lossless_jpeg.py
-        - ${lib}/formats/masks.py
-        - ${lib}/formats/raster.py
+        - ${lib}/formats
         - ${lib}/hardware
         - ${lib}/networks
         - ${lib}/training
@@ -291,25 +222,13 @@ stages:
       vars: [study: grading]
       deps:
         - stages/infer.py
-        - ${lib}/cohort/blur.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/problems.py
-        - ${lib}/cohort/sharpness.py
-        - ${lib}/cohort/units.py
-        - ${lib}/config/base.py
-        - ${lib}/config/params.py
+        - ${lib}/blur
+        - ${lib}/cohort
         - ${lib}/config/tiles.py
         - ${lib}/config/training.py
         - ${lib}/conformal
         - ${lib}/core
-        - ${lib}/formats/decoding.py
-        - ${lib}/formats/dicom.py
-        - ${lib}/formats/files.py
-        - ${lib}/formats/images.py
-        - ${lib}/formats/lossless_jpeg.py
-        - ${lib}/formats/masks.py
-        - ${lib}/formats/names.py
-        - ${lib}/formats/raster.py
+        - ${lib}/formats
         - ${lib}/hardware
         - ${lib}/inference/cohort.py
         - ${lib}/inference/ensemble.py
@@ -335,22 +254,12 @@ stages:
       vars: [study: grading]
       deps:
         - stages/calibrate.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/problems.py
-        - ${lib}/cohort/units.py
-        - ${lib}/config/base.py
+        - ${lib}/cohort
         - ${lib}/config/conformal.py
-        - ${lib}/config/params.py
         - ${lib}/config/tiles.py
         - ${lib}/conformal
         - ${lib}/core
-        - ${lib}/formats/decoding.py
-        - ${lib}/formats/dicom.py
-        - ${lib}/formats/files.py
-        - ${lib}/formats/lossless_jpeg.py
-        - ${lib}/formats/masks.py
-        - ${lib}/formats/names.py
-        - ${lib}/formats/raster.py
+        - ${lib}/formats
         - ${lib}/inference/guarantees.py
         - ${lib}/inference/outputs.py
         - data/generated/${study}/check/answers
@@ -365,24 +274,13 @@ stages:
     vars: [study: grading]
     deps:
       - stages/evaluate.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/conformal.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/evaluation
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/images.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/masks.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - data/generated/${study}/check/words
@@ -404,12 +302,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/plot.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/conformal.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/conformal
       - ${lib}/core
@@ -439,24 +333,14 @@ stages:
       vars: [study: grading]
       deps:
         - stages/package.py
-        - ${lib}/cohort/cases.py
-        - ${lib}/cohort/problems.py
-        - ${lib}/cohort/units.py
-        - ${lib}/config/base.py
+        - ${lib}/cohort
         - ${lib}/config/conformal.py
-        - ${lib}/config/params.py
         - ${lib}/config/tiles.py
         - ${lib}/config/training.py
         - ${lib}/conformal
         - ${lib}/core
         - ${lib}/evaluation/details.py
-        - ${lib}/formats/decoding.py
-        - ${lib}/formats/dicom.py
-        - ${lib}/formats/files.py
-        - ${lib}/formats/lossless_jpeg.py
-        - ${lib}/formats/masks.py
-        - ${lib}/formats/names.py
-        - ${lib}/formats/raster.py
+        - ${lib}/formats
         - ${lib}/inference/guarantees.py
         - ${lib}/inference/outputs.py
         - ${lib}/networks/description.py
@@ -481,12 +365,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/report.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/conformal.py
-      - ${lib}/config/params.py
       - ${lib}/config/split.py
       - ${lib}/config/tiles.py
       - ${lib}/conformal
@@ -522,23 +402,13 @@ stages:
     vars: [study: grading]
     deps:
       - stages/summary.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/conformal.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/conformal
       - ${lib}/core
       - ${lib}/evaluation/details.py
-      - ${lib}/formats/decoding.py
-      - ${lib}/formats/dicom.py
-      - ${lib}/formats/files.py
-      - ${lib}/formats/lossless_jpeg.py
-      - ${lib}/formats/masks.py
-      - ${lib}/formats/names.py
-      - ${lib}/formats/raster.py
+      - ${lib}/formats
       - ${lib}/inference/guarantees.py
       - ${lib}/inference/outputs.py
       - ${lib}/reporting/words.py
@@ -556,16 +426,12 @@ stages:
     vars: [study: cellularity]
     deps:  # YAML cannot add to a merged list
       - stages/ingest.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/ingest
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/ingest.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/core
       - ${lib}/formats
+      - ${lib}/ingest
       - ${lib}/slides
       - data/generated/${study}/check/cohort
       - data/generated/${study}/check/labels
@@ -593,16 +459,12 @@ stages:
     vars: [study: segmentation]
     deps:  # YAML cannot add to a merged list
       - stages/ingest.py
-      - ${lib}/cohort/cases.py
-      - ${lib}/cohort/ingest
-      - ${lib}/cohort/problems.py
-      - ${lib}/cohort/units.py
-      - ${lib}/config/base.py
+      - ${lib}/cohort
       - ${lib}/config/ingest.py
-      - ${lib}/config/params.py
       - ${lib}/config/tiles.py
       - ${lib}/core
       - ${lib}/formats
+      - ${lib}/ingest
       - ${lib}/slides
       - data/generated/${study}/check/cohort
       - data/generated/${study}/check/labels

@@ -1,7 +1,7 @@
 """Score each image's sharpness: the variance of its Laplacian."""
 
+from coverslip.blur.sharpness import with_blur
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.sharpness import with_blur
 from coverslip.core.stage import Stage, run
 
 

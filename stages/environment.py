@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from coverslip.config.params import read_params
 from coverslip.core.files import sha256, write_json
 from coverslip.core.fingerprints import library_versions
+from coverslip.core.params import read_params
 from coverslip.core.paths import GENERATED
 
 

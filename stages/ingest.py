@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from coverslip.cohort.ingest.cohort import ingest
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.stage import Stage, run
+from coverslip.ingest.cohort import ingest
 
 
 def main(stage: Stage) -> None:

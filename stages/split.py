@@ -1,10 +1,10 @@
 """Divide the patients into training, validation, calibration and test, or into folds and test."""
 
 from coverslip.cohort.cases import Cohort, fold_folder
-from coverslip.cohort.folds import fold_cohort, with_blur_groups, with_folds
-from coverslip.cohort.split import split
 from coverslip.config.split import SplitSettings
 from coverslip.core.stage import Stage, run
+from coverslip.splitting.folds import fold_cohort, with_blur_groups, with_folds
+from coverslip.splitting.parts import split
 
 
 def main(stage: Stage) -> None:

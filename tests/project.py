@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
-from coverslip.config.base import merged
-from coverslip.config.params import read_params
+from coverslip.core.params import read_params
+from coverslip.core.settings import merged
 
 ROOT = Path(__file__).parents[1]
 STUDIES = ("grading", "cellularity", "segmentation")

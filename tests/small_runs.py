@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from coverslip.config.base import merged
 from coverslip.config.federation import ModelSettings
 from coverslip.core.arrays import record_writer
+from coverslip.core.settings import merged
 from coverslip.networks.description import Target
 from coverslip.networks.network import Network
 from coverslip.training.fit import PREPARED, train

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from timing import best_in_turn
 
-from coverslip.config.base import merged
 from coverslip.config.federation import ModelSettings
-from coverslip.config.params import read_params
+from coverslip.core.params import read_params
+from coverslip.core.settings import merged
 from coverslip.networks.network import Network
 from coverslip.training.batches import BatchPlan
 from coverslip.training.fit import PREPARED, train

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from coverslip.cohort.ingest import duplicates
 from coverslip.formats.files import find_images
 from coverslip.formats.images import read_image
 from coverslip.formats.tables import read_table
+from coverslip.ingest import duplicates
 
 
 def groups(pictures, digests=None):

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from coverslip.cohort.cases import Cohort, Facts
-from coverslip.cohort.folds import fold_cohort, with_folds
-from coverslip.cohort.split import split
 from coverslip.config.split import SplitSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.splitting.folds import fold_cohort, with_folds
+from coverslip.splitting.parts import split
 
 
 def cohort(patients, task="classes", **columns):

@@ -8,9 +8,9 @@ from PIL import Image
 
 from cohort.folders import make
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.ingest.cohort import ingest
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.ingest.cohort import ingest
 
 
 def run(folder, task="mask", **settings):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from cohort.folders import make
-from coverslip.cohort.ingest.cohort import ingest
-from coverslip.cohort.split import split
 from coverslip.cohort.units import counted, reworded
 from coverslip.config.ingest import IngestSettings
 from coverslip.config.split import SplitSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.ingest.cohort import ingest
+from coverslip.splitting.parts import split
 
 IMAGES = ["p1_a.png", "p1_b.png", "p2_a.png"]
 

@@ -13,12 +13,12 @@ from ruamel.yaml import YAML
 
 from cohort.folders import make, noise, write_dicom, write_dicom_slide
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.ingest.cohort import ingest
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.images import case_image, read_image
 from coverslip.formats.masks import case_mask
 from coverslip.formats.raster import Reading
+from coverslip.ingest.cohort import ingest
 from coverslip.inputs import input_for
 from coverslip.serving.files import files_in
 

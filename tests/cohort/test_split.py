@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coverslip.cohort.blur import blur_groups
+from coverslip.blur.groups import blur_groups
+from coverslip.blur.sharpness import blur_score
 from coverslip.cohort.cases import Cohort, Facts
-from coverslip.cohort.sharpness import blur_score
-from coverslip.cohort.split import split
 from coverslip.config.split import SplitSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.splitting.parts import split
 from coverslip.tasks.classes.sampling import ClassSampling
 from coverslip.tasks.score.sampling import ScoreSampling
 

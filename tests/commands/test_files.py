@@ -14,9 +14,9 @@ import pytest
 
 from cohort.folders import make, write_dicom
 from coverslip.commands import init
-from coverslip.config.params import read_study
 from coverslip.core import parallel
 from coverslip.core.errors import CoverslipError
+from coverslip.core.params import read_study
 from coverslip.formats.images import read_image
 from coverslip.reporting.page.render import _thumbnail
 from coverslip.serving import cases

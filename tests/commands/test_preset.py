@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from coverslip.checks.parameters import check_study
-from coverslip.config.params import read_params
+from coverslip.core.params import read_params
 from project import ROOT, STUDIES
 
 

@@ -7,10 +7,10 @@ import torch
 from safetensors.torch import save_file
 
 from coverslip.checks.parameters import check_study
-from coverslip.config.base import merged
 from coverslip.config.federation import ModelSettings
-from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
+from coverslip.core.params import read_params
+from coverslip.core.settings import merged
 from coverslip.inference.runner import Runner
 from coverslip.networks.description import Target
 from coverslip.networks.network import Network

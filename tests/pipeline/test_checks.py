@@ -3,9 +3,9 @@ import re
 import pytest
 
 from coverslip.checks.parameters import check_study
-from coverslip.config.base import merged
-from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
+from coverslip.core.params import read_params
+from coverslip.core.settings import merged
 from project import ROOT
 from small_runs import small
 

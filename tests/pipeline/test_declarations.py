@@ -10,8 +10,8 @@ from importlib.metadata import packages_distributions
 
 import pytest
 
-from coverslip.config.base import merged
-from coverslip.config.params import read_params
+from coverslip.core.params import read_params
+from coverslip.core.settings import merged
 from coverslip.tasks import TASKS
 from coverslip.tasks.fingerprints import PARTS
 from project import ROOT, STUDIES

@@ -82,7 +82,7 @@ def edit(project, file, line="# an edit"):
 
 
 def test_an_edit_reruns_only_what_it_could_change(project):
-    for file in ("cohort/split.py", "tasks/mask/sampling.py", "tasks/score/learning.py", "federation/rules.py"):
+    for file in ("splitting/parts.py", "tasks/mask/sampling.py", "tasks/score/learning.py", "federation/rules.py"):
         edit(project, file)
     output = project.dvc("repro", "segmentation_train")
     assert steps_in(output) == {"check", "split", "plan", "train"}

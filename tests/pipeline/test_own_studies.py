@@ -11,7 +11,7 @@ import pytest
 
 import coverslip as library
 from coverslip.cohort.cases import Cohort
-from coverslip.config.params import read_params
+from coverslip.core.params import read_params
 from project import ROOT, SMALL_NETWORK, Project, commit_all
 
 PATIENTS = 130

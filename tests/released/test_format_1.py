@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from coverslip.checks.parameters import check_study
-from coverslip.config.params import read_study
+from coverslip.core.params import read_study
 from coverslip.serving.folder import Model
 from project import STUDIES
 

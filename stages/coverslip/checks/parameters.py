@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from coverslip.config.base import Name, Settings
 from coverslip.config.federation import ModelSettings
 from coverslip.config.study import StudySettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.paths import GENERATED, MODELS, REPORTS
+from coverslip.core.settings import Name, Settings
 from coverslip.core.stage import Stage
 from coverslip.tasks import TASKS, task_named
 

@@ -1,1 +1,1 @@
-"""The table of cases, its facts and its split."""
+"""The table of cases and its facts."""

@@ -11,9 +11,9 @@ from ruamel.yaml import YAML, YAMLError
 
 from coverslip.checks.parameters import StudyName, check_study
 from coverslip.commands.model_options import add_ingest_arguments, ingest_options
-from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
+from coverslip.core.params import read_params
 from coverslip.core.paths import PARAMS
 from coverslip.tasks import TASKS, recipe_of, task_named
 

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.ingest.cohort import ingest
 from coverslip.commands.model_options import add_ingest_arguments, add_model_arguments, ingest_settings
 from coverslip.conformal import Method
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import require_vacant
 from coverslip.inference.guarantees import Guarantees, groups_of
+from coverslip.ingest.cohort import ingest
 from coverslip.serving.files import require_outside
 from coverslip.serving.folder import Model
 from coverslip.serving.predictor import Predictor

@@ -9,11 +9,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
-from coverslip.config.base import merged
-from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
+from coverslip.core.params import read_params
 from coverslip.core.paths import PARAMS
+from coverslip.core.settings import merged
 
 PRESETS = Path("presets")
 BASE = "laptop"  # the other presets say only how they differ from it

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from coverslip.config.base import Label, Name, Settings
 from coverslip.conformal import METHODS, Method
+from coverslip.core.settings import Label, Name, Settings
 
 Chance = Annotated[float, Field(gt=0, lt=1)]
 OneOrMore = Annotated[list[Label], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from coverslip.config.base import Settings, merged
 from coverslip.config.training import TrainSettings
+from coverslip.core.settings import Settings, merged
 
 UNSOUND = {
     ("rfa", "secure_sum"): "the median needs each update in the clear",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from coverslip.config.base import Label, Settings
+from coverslip.core.settings import Label, Settings
 
 
 class IngestSettings(Settings):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from coverslip.config.base import Settings
+from coverslip.core.settings import Settings
 
 
 class PhantomSettings(Settings):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from coverslip.config.base import Settings, Share
+from coverslip.core.settings import Settings, Share
 
 PARTS = ("train", "validation", "calibration", "test")
 

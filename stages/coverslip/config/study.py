@@ -4,12 +4,12 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from coverslip.config.base import Name, Settings
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.ingest import IngestSettings
 from coverslip.config.phantoms import PhantomSettings
 from coverslip.config.split import SplitSettings
 from coverslip.config.tiles import TileSettings
+from coverslip.core.settings import Name, Settings
 from coverslip.tasks import TASKS
 
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from coverslip.config.base import Settings
+from coverslip.core.settings import Settings
 
 MAX_MOSAIC_PX = 8192
 

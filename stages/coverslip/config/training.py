@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from coverslip.config.base import Settings, Share
+from coverslip.core.settings import Settings, Share
 
 PUBLISHED_UNET = "unet"
 

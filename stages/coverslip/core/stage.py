@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from coverslip.config.params import read_study
 from coverslip.core.errors import plain_errors
+from coverslip.core.params import read_study
 from coverslip.core.paths import GENERATED, MODELS, REPORTS
 
 

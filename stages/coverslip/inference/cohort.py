@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from coverslip.cohort.blur import blur_groups
+from coverslip.blur.groups import blur_groups
+from coverslip.blur.sharpness import blur_score
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.sharpness import blur_score
 from coverslip.conformal import Moments
 from coverslip.core.arrays import Arrays, merge_numbered, record_writer, write_arrays
 from coverslip.core.parallel import thread_map

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from coverslip.blur.sharpness import blur_score
 from coverslip.cohort.cases import ModelFacts
-from coverslip.cohort.sharpness import blur_score
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.inference.ensemble import Ensemble

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coverslip.cohort.blur import blur_groups
-from coverslip.cohort.sharpness import blur_score
+from coverslip.blur.groups import blur_groups
+from coverslip.blur.sharpness import blur_score
 from coverslip.conformal import Answers
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError

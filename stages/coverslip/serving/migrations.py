@@ -3,7 +3,7 @@
 from typing import Any
 
 from coverslip.config.conformal import ConformalSettings
-from coverslip.config.params import IMPLIED_BY_NAME
+from coverslip.core.params import IMPLIED_BY_NAME
 
 Json = dict[str, Any]
 

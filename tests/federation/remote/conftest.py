@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from coverslip.config.base import merged
 from coverslip.config.phantoms import PhantomSettings
 from coverslip.core.fingerprints import LIBRARY
+from coverslip.core.settings import merged
 from coverslip.federation.remote.keys import Members, make_keys
 from coverslip.phantoms.ultrasound import draw
 

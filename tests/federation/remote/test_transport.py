@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 from coverslip.config.federation import FederationSettings
-from coverslip.config.params import read_params
 from coverslip.core.errors import CoverslipError
+from coverslip.core.params import read_params
 from coverslip.federation.client import Client
 from coverslip.federation.learner import tensor_lengths
 from coverslip.federation.messages import Message

@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from pydantic import Field, field_validator
 
-from coverslip.config.base import Name, Settings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write, require_vacant, write_bytes
+from coverslip.core.settings import Name, Settings
 
 COORDINATOR = "coordinator"
 CERTIFICATE, TLS_KEY, SITES = "coordinator.crt", "tls.pem", "sites"

@@ -6,10 +6,8 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+from coverslip.blur.sharpness import with_blur
 from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
-from coverslip.cohort.ingest.cohort import ingest
-from coverslip.cohort.sharpness import with_blur
-from coverslip.cohort.split import split
 from coverslip.config.federation import ModelSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
@@ -29,8 +27,10 @@ from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs, answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
+from coverslip.ingest.cohort import ingest
 from coverslip.networks.description import Description, Target
 from coverslip.networks.network import Network
+from coverslip.splitting.parts import split
 from coverslip.training.fit import PREPARED, prepare
 from coverslip.training.trainer import Trainer, training_and_validation
 from coverslip.training.workspace import run_fingerprint

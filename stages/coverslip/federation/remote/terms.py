@@ -11,12 +11,12 @@ from coverslip.checks.parameters import check_model
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import FederationSettings, ModelSettings
 from coverslip.config.ingest import IngestSettings
-from coverslip.config.params import read_study
 from coverslip.config.split import SplitSettings
 from coverslip.config.study import StudySettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
 from coverslip.core.fingerprints import LIBRARY
+from coverslip.core.params import read_study
 from coverslip.networks.description import Blueprint
 
 STUDY = "segmentation"

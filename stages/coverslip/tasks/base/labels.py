@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from coverslip.cohort.ingest.entries import Case, Entry, Layout
 from coverslip.config.ingest import IngestSettings
+from coverslip.ingest.entries import Case, Entry, Layout
 
 
 class Labels(ABC):

@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any
 
-from coverslip.cohort.ingest.entries import Case, Entry, Layout
-from coverslip.cohort.ingest.layouts import class_folders, labelled_table
-from coverslip.cohort.ingest.public_layouts import bus_bra_labels, panda
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.names import LABEL_SEPARATOR, class_key, in_natural_order
+from coverslip.ingest.entries import Case, Entry, Layout
+from coverslip.ingest.layouts import class_folders, labelled_table
+from coverslip.ingest.public_layouts import bus_bra_labels, panda
 from coverslip.tasks.base.labels import Labels
 
 MOST_CLASSES = 1000

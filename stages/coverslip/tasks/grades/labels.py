@@ -1,7 +1,7 @@
 """Grades need an order: that of their numbers, or the one that the user states."""
 
-from coverslip.cohort.ingest.entries import Entry
 from coverslip.formats.names import are_numbers, to_number
+from coverslip.ingest.entries import Entry
 from coverslip.tasks.classes.labels import ClassLabels
 
 LONGEST_SCALE = 20  # gaps are filled in whole-number scales of up to this many grades

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from coverslip.cohort.ingest.entries import Case
-from coverslip.cohort.ingest.layouts import masked_table, paired_folders
-from coverslip.cohort.ingest.public_layouts import breast_files, breast_table, bus_bra, busi
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.masks import DIMMEST_PAINT
 from coverslip.formats.names import MOST_LISTED, in_natural_order
+from coverslip.ingest.entries import Case
+from coverslip.ingest.layouts import masked_table, paired_folders
+from coverslip.ingest.public_layouts import breast_files, breast_table, bus_bra, busi
 from coverslip.tasks.base.labels import Labels
 
 OFTEN_IGNORED = "255"  # beside label numbers, many tools mark unlabelled pixels so

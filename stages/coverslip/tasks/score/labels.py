@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from coverslip.cohort.ingest.entries import Case, Entry
-from coverslip.cohort.ingest.layouts import labelled_table
-from coverslip.cohort.ingest.public_layouts import breastpathq, bus_bra_labels
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.names import to_number
 from coverslip.formats.tables import perhaps_thousands
+from coverslip.ingest.entries import Case, Entry
+from coverslip.ingest.layouts import labelled_table
+from coverslip.ingest.public_layouts import breastpathq, bus_bra_labels
 from coverslip.tasks.base.labels import Labels
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from coverslip.cohort.blur import blur_groups
+from coverslip.blur.groups import blur_groups
 from coverslip.cohort.cases import Cohort
-from coverslip.cohort.split import by_source, shuffled_units, with_training_choices
 from coverslip.config.split import SplitSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.splitting.parts import by_source, shuffled_units, with_training_choices
 from coverslip.tasks import part_class
 from coverslip.tasks.base.sampling import Sampling
 

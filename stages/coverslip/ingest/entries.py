@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from coverslip.cohort.ingest.contents import Contents
 from coverslip.config.ingest import IngestSettings
+from coverslip.ingest.contents import Contents
 
 
 @dataclass

@@ -3,8 +3,12 @@
 import re
 from pathlib import Path
 
-from coverslip.cohort.ingest.entries import Entry, Listing
-from coverslip.cohort.ingest.folders import (
+from coverslip.config.ingest import IngestSettings
+from coverslip.formats.files import find_images
+from coverslip.formats.names import SPLITS, column_name
+from coverslip.formats.tables import PATIENT_COLUMNS, read_table
+from coverslip.ingest.entries import Entry, Listing
+from coverslip.ingest.folders import (
     BUSI_NAME,
     MASK_MARK,
     child,
@@ -15,10 +19,6 @@ from coverslip.cohort.ingest.folders import (
     side_by_side,
     subfolders,
 )
-from coverslip.config.ingest import IngestSettings
-from coverslip.formats.files import find_images
-from coverslip.formats.names import SPLITS, column_name
-from coverslip.formats.tables import PATIENT_COLUMNS, read_table
 
 PAIRED_MARK = re.compile(r"[_ -](mask|gt|seg|anno|label)[_ -]?\d*$|(?<![^/])mask[_ -]")
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "original")

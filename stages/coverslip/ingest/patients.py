@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from coverslip.cohort.ingest.entries import Entry, Listing
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.dicom import patient_id
 from coverslip.formats.names import require_one_spelling
+from coverslip.ingest.entries import Entry, Listing
 
 NO_IDS = "the image with its near-duplicates"
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from coverslip.cohort.ingest.entries import Case
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.images import usual_white_level
 from coverslip.formats.raster import WhiteLevel
+from coverslip.ingest.entries import Case
 
 
 def choose_white_level(cases: list[Case], given: WhiteLevel) -> WhiteLevel:

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from coverslip.cohort.cases import Cohort, Facts
-from coverslip.cohort.ingest.contents import image_contents, slide_contents
-from coverslip.cohort.ingest.duplicates import duplicate_groups, merge_groups
-from coverslip.cohort.ingest.entries import Case, Entry, Listing, within
-from coverslip.cohort.ingest.folders import subfolders
-from coverslip.cohort.ingest.matching import match
-from coverslip.cohort.ingest.patients import identify, shared_id_notes, unit_in_words
-from coverslip.cohort.ingest.survey import find_layout, part_folders, recognise, split_by_folders
-from coverslip.cohort.ingest.white_level import choose_white_level
 from coverslip.cohort.problems import LeftOut, by_cause
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
 from coverslip.formats.files import LARGEST_PATCH_PX, find_images, flat_tiff_side, is_slide
 from coverslip.formats.names import require_one_spelling
+from coverslip.ingest.contents import image_contents, slide_contents
+from coverslip.ingest.duplicates import duplicate_groups, merge_groups
+from coverslip.ingest.entries import Case, Entry, Listing, within
+from coverslip.ingest.folders import subfolders
+from coverslip.ingest.matching import match
+from coverslip.ingest.patients import identify, shared_id_notes, unit_in_words
+from coverslip.ingest.survey import find_layout, part_folders, recognise, split_by_folders
+from coverslip.ingest.white_level import choose_white_level
 from coverslip.tasks import part_class
 from coverslip.tasks.base.labels import Labels
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from coverslip.cohort.ingest.entries import Layout, Listing
-from coverslip.cohort.ingest.folders import loose, subfolders
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.files import find_images
 from coverslip.formats.names import SPLITS
+from coverslip.ingest.entries import Layout, Listing
+from coverslip.ingest.folders import loose, subfolders
 
 
 def recognise(folder: Path, layouts: Sequence[Layout], settings: IngestSettings) -> Listing | None:

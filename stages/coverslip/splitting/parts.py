@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from coverslip.cohort.blur import blur_cuts, blur_groups
+from coverslip.blur.groups import blur_cuts, blur_groups
 from coverslip.cohort.cases import Cohort
 from coverslip.cohort.problems import LeftOut
 from coverslip.config.split import PARTS, SplitSettings

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from coverslip.cohort.ingest.duplicates import Fingerprint, fingerprint
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
@@ -14,6 +13,7 @@ from coverslip.formats.decoding import decode
 from coverslip.formats.files import is_whole_slide, slide_files
 from coverslip.formats.images import needed_white_level, to_rgb
 from coverslip.formats.masks import Mask, open_mask, union_of
+from coverslip.ingest.duplicates import Fingerprint, fingerprint
 
 KEEP_THE_SHAPE = (2, 3, 4)  # EXIF's mirrorings and its half turn
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from coverslip.cohort.ingest.entries import Entry
 from coverslip.formats.files import find_images, is_hidden, without_suffix
 from coverslip.formats.tables import read_table
+from coverslip.ingest.entries import Entry
 
 MASK_MARK = re.compile(r"_mask(_?\d+)?$")
 BUSI_NAME = re.compile(r"(benign|malignant|normal) \(\d+\)")

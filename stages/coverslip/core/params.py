@@ -5,9 +5,9 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from coverslip.config.base import merged
 from coverslip.core.errors import CoverslipError
 from coverslip.core.paths import PARAMS
+from coverslip.core.settings import merged
 
 # What each study's name implied in version 0.1.0, whose parameters and model folders do not state it.
 IMPLIED_BY_NAME: dict[str, dict[str, Any]] = {

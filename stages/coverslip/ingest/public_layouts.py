@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from coverslip.cohort.ingest.entries import Entry, Listing
-from coverslip.cohort.ingest.folders import (
+from coverslip.config.ingest import IngestSettings
+from coverslip.core.errors import CoverslipError
+from coverslip.formats.names import column_name
+from coverslip.ingest.entries import Entry, Listing
+from coverslip.ingest.folders import (
     BUSI_NAME,
     MASK_MARK,
     child,
@@ -17,9 +20,6 @@ from coverslip.cohort.ingest.folders import (
     subfolders,
     table_rows,
 )
-from coverslip.config.ingest import IngestSettings
-from coverslip.core.errors import CoverslipError
-from coverslip.formats.names import column_name
 
 BREAST_MARK = re.compile(r"_(tumor|other\d*)$")
 BREAST_IMAGES = "*images_and_masks*"  # the archive's folder, and the one within it

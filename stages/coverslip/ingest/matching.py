@@ -7,9 +7,9 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from coverslip.cohort.ingest.entries import Entry, Listing, within
-from coverslip.cohort.ingest.folders import loose
 from coverslip.formats.files import find_files, is_image, slide_files, unknown_kind, without_parts, without_suffix
+from coverslip.ingest.entries import Entry, Listing, within
+from coverslip.ingest.folders import loose
 
 UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff]")  # control characters, and bytes that are not UTF-8
 

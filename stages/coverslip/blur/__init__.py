@@ -1,0 +1,1 @@
+"""How sharp each image is, and the groups that makes."""

@@ -1,0 +1,1 @@
+"""Which patients go to which part, or to which fold."""
