@@ -14,7 +14,8 @@ from coverslip.inference.outputs import Outputs
 def main(stage: Stage) -> None:
     resplits = ConformalSettings(**stage.params["conformal"]).resplits
     folder = stage.folder("evaluate")
-    evaluations, metrics = {}, {}
+    evaluations = {}
+    metrics = {}
     for model in stage.params["run"]:
         outputs = Outputs.load(stage.folder("infer", model))
         guarantees = Guarantees.from_dict(read_json(stage.folder("calibrate", model) / CALIBRATION))

@@ -16,7 +16,8 @@ def main(stage: Stage) -> None:
     cohort = Cohort.load(stage.folder("split"))
     trained, out = (stage.folder(step, stage.model) for step in ("train", "infer"))
     descriptions = [Description(**saved) for saved in read_facts(trained / WEIGHTS)]
-    settings, sites = descriptions[0].settings, read_json(trained / SITES)
+    settings = descriptions[0].settings
+    sites = read_json(trained / SITES)
     runners = runners_for(descriptions, read_arrays(trained / WEIGHTS), settings.network.code, settings.device)
     whitenings = []
     for runner, fold in zip(runners, Cohort.load_folds(stage.folder("split")), strict=True):

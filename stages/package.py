@@ -17,7 +17,8 @@ from coverslip.serving.seen import exact_record, filters_of
 def main(stage: Stage) -> None:
     trained, inferred, calibrated = (stage.folder(step, stage.model) for step in ("train", "infer", "calibrate"))
     cohort = Cohort.load(stage.folder("split"))
-    training, sites = read_json(trained / TRAINING), read_json(trained / SITES)
+    training = read_json(trained / TRAINING)
+    sites = read_json(trained / SITES)
     trained_on = [seen_in_training(fold.cases, sites) for fold in Cohort.load_folds(stage.folder("split"))]
     seen = {
         "trained": pd.concat(trained_on).drop_duplicates("case"),

@@ -18,13 +18,15 @@ from coverslip.training.workspace import claimed, workspace
 def main(stage: Stage) -> None:
     settings = ModelSettings.of(stage.study, stage.model, stage.params["train"], stage.params["models"])
     folds = on_shared_rows(Cohort.load_folds(stage.folder("split")), settings.sites)
-    task, cases = folds[0].facts.task, folds[0].cases
+    task = folds[0].facts.task
+    cases = folds[0].cases
     folder = workspace(task, settings, pd.concat(fold.cases for fold in folds))
 
     def train_and_save() -> None:
         networks = train_each(folds, settings, folder)
         if ranks.WRITES:
-            out, histories = stage.folder("train", stage.model), [network.history for network in networks]
+            out = stage.folder("train", stage.model)
+            histories = [network.history for network in networks]
             descriptions = [network.description.model_dump() for network in networks]
             write_arrays(out / WEIGHTS, merge_numbered([network.weights for network in networks]), descriptions)
             write_json(out / TRAINING, training_facts(histories, settings, simulated=True))

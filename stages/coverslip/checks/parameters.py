@@ -35,7 +35,8 @@ def check_study(study: str, params: Any) -> StudySettings:
 
 def check_model(study: str, settings: StudySettings, model: str) -> None:
     train = ModelSettings.of(study, model, settings.train, settings.models)
-    where, losses = f"{study}.models.{model}", task_named(settings.task).losses
+    where = f"{study}.models.{model}"
+    losses = task_named(settings.task).losses
     if train.loss.name not in losses:
         raise CoverslipError(f"{where}: loss.name is {train.loss.name}; choose from {', '.join(losses)}")
     if settings.split.folds and train.federation and train.federation.privacy:

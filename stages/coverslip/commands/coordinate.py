@@ -21,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require_flower()
-    terms, keys = Terms.read(arguments.params, arguments.model), CoordinatorKeys.load(arguments.keys)
+    terms = Terms.read(arguments.params, arguments.model)
+    keys = CoordinatorKeys.load(arguments.keys)
     family = socket.AF_INET6 if ":" in arguments.listen.host else socket.AF_INET
     with socket.create_server(arguments.listen, family=family) as listener:
         from coverslip.federation.remote.coordinator import (

@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     require_flower()
     require_outside(arguments.out, [arguments.data])
-    terms, keys = Terms.read(arguments.params, arguments.model), SiteKeys.load(arguments.keys)
+    terms = Terms.read(arguments.params, arguments.model)
+    keys = SiteKeys.load(arguments.keys)
 
     from coverslip.federation.remote.site import take_part  # torch and Flower take seconds, so mistakes come first
 

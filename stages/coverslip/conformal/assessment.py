@@ -28,7 +28,8 @@ def assess(
 
 
 def _group_tests(trial: Trial) -> dict[str, GroupTest]:
-    calibration, tests = trial.calibration, {}
+    calibration = trial.calibration
+    tests = {}
     for group, (covered, patients) in trial.sums.items():
         if calibration.method.score == "risk" or isinstance(calibration, CrossCalibration):
             test = from_sums(covered, patients, trial.alpha)

@@ -41,7 +41,8 @@ def audit(
         for name, method in methods.items()
     }
     enough = PERMUTATIONS_A_TEST * sum(len(trial.sums) for trial in trials.values())
-    reports, tests = {}, {}
+    reports = {}
+    tests = {}
     for name, trial in trials.items():
         permutations = _Permutations(trial, trial.method.view(calibration_rows), seed)
         spread = permutations.spread(resplits)

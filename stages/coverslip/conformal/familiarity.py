@@ -62,7 +62,8 @@ class Reference:
         bins = np.searchsorted(EDGES, distances)
         codes = np.arange(len(bins)) if patients is None else coded(patients)[1]
         counts = np.bincount(codes)
-        ordered, starts = bins[np.lexsort([bins, codes])], counts.cumsum() - counts
+        ordered = bins[np.lexsort([bins, codes])]
+        starts = counts.cumsum() - counts
         medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) // 2
         return cls(np.bincount(bins, 1 / counts[codes], BINS), np.bincount(medians, minlength=BINS))
 
@@ -95,7 +96,8 @@ class Reference:
     def shift_p_value(self, distances: np.ndarray, patients: Column = None) -> float:
         """Do the new patients lie further out? Mann and Whitney's test: normal, corrected for ties and continuity."""
         old, new = self.patients.astype(float), self.of(distances, patients).patients.astype(float)
-        pairs, total = old.sum() * new.sum(), old.sum() + new.sum()
+        pairs = old.sum() * new.sum()
+        total = old.sum() + new.sum()
         tied = old + new
         if not pairs or tied.max() == total:
             return 1.0

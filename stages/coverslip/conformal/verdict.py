@@ -12,7 +12,9 @@ from typing import Any, TypeVar
 
 from coverslip.conformal.report import Verdict
 
-KEPT, BROKEN, TOO_FEW = "kept", "broken", "too few patients to tell"
+KEPT = "kept"
+BROKEN = "broken"
+TOO_FEW = "too few patients to tell"
 LEVEL = 0.05
 POWER = 0.85  # the chance of "kept" that `patients_to_tell` plans for
 ROUNDING = 1e-9

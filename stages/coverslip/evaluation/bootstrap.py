@@ -15,7 +15,8 @@ def resampled(statistic: Callable[[np.ndarray], pd.DataFrame], patients: pd.Seri
     The same patients always get the same draws, so that differences between models are paired.
     """
     codes, names = pd.factorize(patients, sort=True)
-    random, count = np.random.default_rng(0), len(names)
+    random = np.random.default_rng(0)
+    count = len(names)
     at_once = max(CELLS // len(codes), 1)
     tables = []
     for done in range(0, DRAWS, at_once):

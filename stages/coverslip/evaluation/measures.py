@@ -62,6 +62,7 @@ class Measures:
         return self.task.by_class(weighted_sums(self.terms, weights))
 
     def _table(self, weights: np.ndarray) -> pd.DataFrame:
-        metrics, truth = self.task.metrics, self.outputs.answering.labels(self.cases).to_numpy()
+        metrics = self.task.metrics
+        truth = self.outputs.answering.labels(self.cases).to_numpy()
         ranked = pd.DataFrame(metrics.ranked(self.outputs.of(self.cases), truth, weights), range(len(weights)))
         return ranked.join(metrics.table(weighted_sums(self.terms, weights)))

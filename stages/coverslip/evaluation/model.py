@@ -36,7 +36,8 @@ class Evaluation:
 
 
 def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int = 1000) -> Evaluation:
-    facts, main = outputs.facts, task_named(outputs.facts.task).main
+    facts = outputs.facts
+    main = task_named(outputs.facts.task).main
     metrics = part_class(facts.task, Metrics)(facts.classes, guarantees.positive)
     task = part_class(facts.task, Evaluating)(metrics)
     parts = _Parts(outputs, replace(outputs, arrays=task.baseline(outputs)), guarantees)
@@ -47,7 +48,8 @@ def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int = 1000) -> 
     gain = Gain.in_metric(main, test, baseline)
     tested = parts.case_table("test").join(task.case_columns(test.terms))
     calibrated = [parts.case_table("calibration")] if "calibration" in parts.rows and not facts.out_of_fold else []
-    sites, slow = test.by_site(), test.estimates(test.slow)
+    sites = test.by_site()
+    slow = test.estimates(test.slow)
     details = {
         "metrics": {
             **test.values,
@@ -85,7 +87,9 @@ class _Parts:
         self.answers = {name: guarantees.answers(name, self.rows["test"]) for name in guarantees.methods}
 
     def case_table(self, part: str) -> pd.DataFrame:
-        cases, rows, answering = self.outputs.part(part), self.rows[part], self.outputs.answering
+        cases = self.outputs.part(part)
+        rows = self.rows[part]
+        answering = self.outputs.answering
         unfamiliar = self.guarantees.reference.unfamiliar(self.outputs.arrays["distance"][cases.index])
         columns: dict[str, Any] = {"part": part} | answering.truth_columns(rows) | answering.network_columns(rows)
         columns["unfamiliar"] = unfamiliar
@@ -98,7 +102,8 @@ class _Parts:
         return cases[["case", "patient", "site", "blur_group"]].assign(**columns)
 
     def reports(self, test: Measures, gain: Gain, resplits: int) -> dict[str, dict[str, Any]]:
-        reports, rows = {}, self.rows["test"]
+        reports = {}
+        rows = self.rows["test"]
         for name, report in self._judged(resplits).items():
             method = self.guarantees.methods[name]
             coverage, size = at_each_alpha(self.guarantees.calibrations[name], rows, ALPHAS)
@@ -118,7 +123,8 @@ class _Parts:
 
     def _judged(self, resplits: int) -> dict[str, Report]:
         """By permutation where that applies, and the calibration rows are at hand."""
-        guarantees, rows = self.guarantees, self.rows
+        guarantees = self.guarantees
+        rows = self.rows
         if "calibration" not in rows or self.outputs.facts.folds:
             return assess(guarantees.calibrations, rows["test"], guarantees.alphas, guarantees.delta)
         return audit(
@@ -134,7 +140,8 @@ class _Parts:
 
     def _against_baseline(self, name: str) -> tuple[float, Gain]:
         """The mean size of the baseline's answers under the same promise, and how much better the model's are."""
-        method, alpha = self.guarantees.methods[name], self.guarantees.alphas[name]
+        method = self.guarantees.methods[name]
+        alpha = self.guarantees.alphas[name]
         rows = method.view(self.rows["test"])
         sizes = self.answers[name].sizes(rows)
         if method.rules_out:  # clearing that share of all cases by lot keeps the promise too

@@ -9,12 +9,15 @@ EXACT_UP_TO = 20_000  # elements
 
 def compressed(update: np.ndarray, lengths: list[int], random: np.random.Generator) -> Arrays:
     """Three arrays, however many tensors of those `lengths` lie end to end in `update`."""
-    exact, levels, scales = [np.zeros(0, np.float32)], [np.zeros(0, np.uint8)], []
+    exact = [np.zeros(0, np.float32)]
+    levels = [np.zeros(0, np.uint8)]
+    scales = []
     for tensor in _split(update, lengths):
         if len(tensor) <= EXACT_UP_TO:
             exact.append(tensor)
             continue
-        low, step = tensor.min(), np.ptp(tensor) / 255
+        low = tensor.min()
+        step = np.ptp(tensor) / 255
         dithered = (tensor - low) / (step or 1) + random.random(len(tensor), np.float32)
         levels.append(np.minimum(dithered, 255).astype(np.uint8))
         scales.append((low, step))

@@ -25,7 +25,8 @@ def masked(values: np.ndarray, bound: float, private_key: bytes, public_keys: li
     if not others or len(others) != len(public_keys) - 1:
         raise CoverslipError("a secure sum needs two clients or more, each with a fresh key of its own")
     masks = [(np.add if own < other else np.subtract, _shared_stream(key, other)) for other in others]
-    steps, words = _steps_per_unit(bound, len(public_keys)), np.empty(len(values), np.uint32)
+    steps = _steps_per_unit(bound, len(public_keys))
+    words = np.empty(len(values), np.uint32)
     for start in range(0, len(values), BLOCK):
         block = words[start : start + BLOCK]
         # Rounding towards zero never lengthens an update, so a privacy bound still holds afterwards.

@@ -53,7 +53,8 @@ class Coordinator:
             "estimates": estimates,
             "public_keys": keys,
         }
-        losses, loss_weights = [], []
+        losses = []
+        loss_weights = []
 
         def contributions() -> Iterator[Contribution]:
             for reply in self._ask(Message("train", facts, weights)):

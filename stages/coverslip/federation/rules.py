@@ -71,7 +71,8 @@ class Rules:
         """The server's side: the mean update, and the next round's estimates. Only RFA keeps the updates."""
         total: np.ndarray = np.zeros(sum(self.lengths), np.uint32 if self.settings.secure_sum else np.float32)
         counts = dict.fromkeys(self.estimates, 0.0)
-        weights, kept = [], []
+        weights = []
+        kept = []
         for contribution in contributions:
             weights.append(contribution.weight)
             for step in counts:

@@ -91,7 +91,8 @@ def _whole_numbers(raster: Raster, path: Path | str) -> Raster:
 
 def _visible(raster: Raster) -> np.ndarray:
     """The values, with 0 where they are transparent. Grey saved as colour becomes grey again."""
-    values, alpha = raster.values, raster.alpha
+    values = raster.values
+    alpha = raster.alpha
     if values.ndim == 3 and all(np.array_equal(values[..., 0], values[..., channel]) for channel in (1, 2)):
         values = values[..., 0]
     if alpha is None or (alpha.min() == alpha.max() and (alpha.any() or values.min() != values.max())):

@@ -173,7 +173,8 @@ def _table(path: Path, rows: Iterator[Row], start: int, padded: bool) -> Table:
     width = max(named) + 1
     header = header[:width]
 
-    body, problems = {}, []
+    body = {}
+    problems = []
     for number, row in enumerate(rows, start + 2):
         if number - start - 1 > MAX_ROWS:
             raise CoverslipError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
@@ -231,7 +232,8 @@ def perhaps_thousands(texts: pd.Series) -> pd.Series:
     """Cells like 1,234, unless the rest of the column shows decimal commas; then cells like 1.234."""
     if "," not in "".join(texts.tolist()):
         return texts[:0]
-    comma, grouped = texts.str.contains(","), texts.str.fullmatch(THOUSANDS)
+    comma = texts.str.contains(",")
+    grouped = texts.str.fullmatch(THOUSANDS)
     return texts[grouped & (~comma if (comma & ~grouped).any() else comma)]
 
 

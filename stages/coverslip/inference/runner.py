@@ -16,7 +16,8 @@ from coverslip.networks.preparation import prepare_image
 
 Tag = TypeVar("Tag")
 
-TAPS, TAP_WIDTH = 5, 64  # an embedding is this many channels from each of this many layers
+TAPS = 5  # layers that an embedding draws on
+TAP_WIDTH = 64  # channels from each
 FLIPS: dict[str, list[list[int]]] = {"none": [], "horizontal": [[2]], "both": [[1], [2], [1, 2]]}  # of [batch, H, W]
 
 

@@ -9,8 +9,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-WORKING_SIDE, GLANCE_SIDE, TEXTURE_SIDE = 256, 16, 32
-GLANCE_MATCH, TEXTURE_MATCH = 0.9, 0.6  # correlations
+WORKING_SIDE = 256
+GLANCE_SIDE = 16
+TEXTURE_SIDE = 32
+GLANCE_MATCH = 0.9  # a correlation
+TEXTURE_MATCH = 0.6  # a correlation
 GLASS = 235  # anything brighter is background
 FAINT = 4  # grey levels; a thumbnail with less contrast is blank
 BLOCK = 2048  # images compared at a time, on each side

@@ -47,7 +47,8 @@ def pair_up(
 ) -> list[Pair]:
     """Each image with the masks of the same name, or of that name and a mark such as _mask_1."""
     names = {image: loose(without_suffix(image.relative_to(image_root))) for image in images}
-    known, found = set(names.values()), defaultdict(list)
+    known = set(names.values())
+    found = defaultdict(list)
     for mask in masks:
         name = loose(without_suffix(mask.relative_to(mask_root)))
         found[name if name in known else mark.sub("", name)].append(mask)

@@ -68,7 +68,8 @@ def _path(folder: Path, cell: str) -> Path:
 
 
 def paired_folders(folder: Path, settings: IngestSettings) -> Listing | None:
-    images, masks = child(folder, *IMAGE_FOLDERS), child(folder, *MASK_FOLDERS)
+    images = child(folder, *IMAGE_FOLDERS)
+    masks = child(folder, *MASK_FOLDERS)
     if not (images and masks):
         return None
     entries = [masked(*pair) for pair in pair_up(images, find_images(images), masks, find_images(masks), PAIRED_MARK)]

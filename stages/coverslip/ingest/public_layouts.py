@@ -98,14 +98,16 @@ def bus_bra(folder: Path, settings: IngestSettings) -> Listing | None:
 
 def bus_bra_labels(folder: Path, settings: IngestSettings) -> Listing | None:
     """BUS-BRA's images with one of its table's columns as their label."""
-    path, listing = child(folder, "bus_data.csv"), bus_bra(folder, settings)
+    path = child(folder, "bus_data.csv")
+    listing = bus_bra(folder, settings)
     if not (path and listing):
         return None
     if not settings.label_column:
         raise CoverslipError(f"{folder} is BUS-BRA: name its label in ingest.label_column, such as Pathology or BIRADS")
     labels = table_rows(path, column_name(settings.label_column))
     for entry, (_, label) in zip(listing.entries, labels, strict=True):
-        entry.label, entry.masks = label, []
+        entry.label = label
+        entry.masks = []
     listing.image_folders = [folder / "Images"]
     return listing
 

@@ -40,7 +40,8 @@ class Backbones:
         return backbone, [level.shape[channel_axis] for level in maps]
 
     def _built(self, **form: Any) -> tuple[nn.Module, Any]:
-        name, image = self.settings.network.name, self.settings.image
+        name = self.settings.network.name
+        image = self.settings.image
         if self.settings.network.name == PUBLISHED_UNET:
             raise CoverslipError(f"network.name {PUBLISHED_UNET} is for masks")
         if self.code:

@@ -22,7 +22,8 @@ class PublishedUNet(nn.Module):
 
     @staticmethod
     def _level(inputs: int, outputs: int, dropout: float) -> nn.Module:
-        first, second = nn.Conv2d(inputs, outputs, 3, padding=1), nn.Conv2d(outputs, outputs, 3, padding=1)
+        first = nn.Conv2d(inputs, outputs, 3, padding=1)
+        second = nn.Conv2d(outputs, outputs, 3, padding=1)
         for convolution in (first, second):  # with no normalisation, torch's default lets the signal die out
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
         return nn.Sequential(first, nn.ReLU(inplace=True), nn.Dropout(dropout), second, nn.ReLU(inplace=True))

@@ -49,7 +49,8 @@ def draw(folder: Path, settings: PhantomSettings) -> None:
 
 
 def _patient(folder: Path, number: int, rng: Generator) -> tuple[str, str, int, str]:
-    name, provider = rng.bytes(16).hex(), PROVIDERS[number % len(PROVIDERS)]
+    name = rng.bytes(16).hex()
+    provider = PROVIDERS[number % len(PROVIDERS)]
     grade = int(rng.choice(6, p=GRADE_SHARES))
     primary, secondary = rng.choice(PATTERNS[grade])
     _write_pyramid(folder / f"{name}.tiff", _picture(rng, primary, secondary, provider), provider.microns_per_pixel)
@@ -111,7 +112,8 @@ def _jittered_grid(rng: Generator, shape: Shape, spacing: float) -> np.ndarray:
 
 
 def _gland(rng: Generator, parts: np.ndarray, pattern: int, centre: list[int], spacing: float) -> None:
-    radii, tilt = spacing * rng.uniform(0.3, 0.5, 2), rng.uniform(0, 180)
+    radii = spacing * rng.uniform(0.3, 0.5, 2)
+    tilt = rng.uniform(0, 180)
 
     def oval(scale: float, part: Part) -> None:
         cv2.ellipse(parts, (centre, (2 * scale * radii).tolist(), tilt), part, cv2.FILLED)

@@ -52,7 +52,8 @@ def _patient(folder: Path, number: int, rng: Generator) -> list[tuple[int, int, 
     )
     rows = []
     for offset, regions in enumerate(np.array_split(np.arange(rng.integers(4, 7)), rng.integers(1, 3))):
-        slide, absorbance = FIRST_SLIDE + 2 * number + offset, stain_batch(rng)
+        slide = FIRST_SLIDE + 2 * number + offset
+        absorbance = stain_batch(rng)
         for region in range(1, len(regions) + 1):
             share = 0 if rng.random() < TUMOUR_FREE_SHARE else rng.beta(4 * patient.burden, 4 * (1 - patient.burden))
             picture = blurred(stained(*_stains(rng, patient, share), absorbance), 0.45 + rng.gamma(1.5, 0.35))

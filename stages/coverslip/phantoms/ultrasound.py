@@ -52,7 +52,8 @@ def _north(folder: Path, case: int, rng: Generator) -> list[Row]:
 
 def _south(folder: Path, case: int, rng: Generator) -> list[Row]:
     """BUS-BRA's layout: two views of one lesion."""
-    root, lesions = folder / "south" / "BUSBRA", _lesions(rng, 1)
+    root = folder / "south" / "BUSBRA"
+    lesions = _lesions(rng, 1)
     rows: list[Row] = []
     for side in ("left", "right"):
         picture, (mask,) = scan(rng, SOUTH, lesions)

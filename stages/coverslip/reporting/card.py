@@ -10,7 +10,9 @@ from coverslip.tasks import task_named
 
 def model_card(model: Model, metrics: dict[str, Any] | None) -> str:
     """`metrics` are the model's tracked ones, or None where this calibration has had no test part."""
-    facts, guarantees, settings = model.facts, model.guarantees, model.settings
+    facts = model.facts
+    guarantees = model.guarantees
+    settings = model.settings
     networks = f"It averages {len(model.networks)} networks, each" if len(model.networks) > 1 else "The network is"
     paragraphs = [
         f"# {words.plain_markdown(model.title)} model",

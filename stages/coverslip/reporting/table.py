@@ -32,7 +32,8 @@ def _rows(model: ModelResults) -> Iterator[tuple]:
 
 def markdown_table(results: Results, title: str) -> str:
     """A column for each model."""
-    facts, cells = results.cohort.facts, {}
+    facts = results.cohort.facts
+    cells = {}
     for model in results.models:
         cells[model.name] = {_heading(method, metric): _cell(*figures) for _, method, metric, *figures in _rows(model)}
         for method, report in model.details["methods"].items():

@@ -68,7 +68,8 @@ def answer_files(
 
 
 def _answer(model: Model, request: Request, blur: float, outputs: Arrays) -> tuple[Row, Answers]:
-    answering, guarantees = answering_for(model.facts), request.guarantees
+    answering = answering_for(model.facts)
+    guarantees = request.guarantees
     groups = request.groups | {"blur": blur_groups(blur, model.facts.blur_cuts).item()}
     batch = {name: values[None] for name, values in outputs.items()}
     rows = answering.rows(batch, groups={name: [value] for name, value in groups.items()})

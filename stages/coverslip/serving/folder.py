@@ -71,7 +71,8 @@ class Model:
     @classmethod
     def load(cls, folder: Path) -> Self:
         version = _verified_version(folder)
-        description, calibration = read_json(folder / DESCRIPTION), read_json(folder / CALIBRATION)
+        description = read_json(folder / DESCRIPTION)
+        calibration = read_json(folder / CALIBRATION)
         if version == 1:
             description, calibration = from_format_1(description, calibration, folder.resolve().name)
         return cls(

@@ -13,7 +13,8 @@ def from_format_1(description: Json, calibration: Json, name: str) -> tuple[Json
 
     Its models were calibrated on tiles chosen by hue, and on deep images that were each scaled by itself.
     """
-    facts, network = description["facts"], description["network"]
+    facts = description["facts"]
+    network = description["network"]
     implied = IMPLIED_BY_NAME[facts["task"]]
     limits = implied.get("ingest", {}).get("range")
     target = {"classes": facts.get("classes", []), "range": limits}

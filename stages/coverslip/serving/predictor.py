@@ -100,7 +100,8 @@ class Predictor:
         """Built on first use, and checked against the code that calibrated the model."""
         from coverslip.inference.probe import Prober, other_code
 
-        model, ensemble = self.model, self.unchecked_ensemble()
+        model = self.model
+        ensemble = self.unchecked_ensemble()
         if model.probe and (
             fault := Prober(ensemble, model.facts).fault(model.probe) or model.answers_fault(self.folder)
         ):
@@ -110,7 +111,8 @@ class Predictor:
     def unchecked_ensemble(self) -> "Ensemble":
         from coverslip.inference.ensemble import Ensemble, runners_for
 
-        model, own_code = self.model, self.model.settings.network.code
+        model = self.model
+        own_code = self.model.settings.network.code
         if own_code and not self.network_code:
             raise CoverslipError(f"a model folder holds no code: give this network's {own_code} with --network-code")
         runners = runners_for(model.networks, model.weights, self.network_code if own_code else None)
@@ -124,7 +126,8 @@ class Predictor:
         return table.reindex(columns=[*first_columns, *LAST_COLUMNS])
 
     def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request, skipped: int) -> dict[str, Any]:
-        facts, reference = self.model.facts, self.model.guarantees.reference
+        facts = self.model.facts
+        reference = self.model.guarantees.reference
         answered = rows.reindex(columns=["distance", "unfamiliar"]).dropna()
         p_value = reference.shift_p_value(answered["distance"].to_numpy(), patients[answered.index])
         notes = [SYNTHETIC if facts.synthetic else "", caveat(facts.counted), "" if self.model.probe else UNCHECKED]

@@ -15,10 +15,13 @@ from coverslip.core.files import read_json, sha256
 from coverslip.core.paths import CALIBRATION, GENERATED, WEIGHTS
 from coverslip.formats.names import folded
 
-BITS_A_PATIENT, HASHES = 6.25, 4  # a Bloom filter with about one false match in twenty
+# A Bloom filter with about one false match in twenty.
+BITS_A_PATIENT = 6.25
+HASHES = 4
 LEVEL = 0.001
 RECORDS = "*/package/*.json"  # under a project's generated data
-TRAINED, CALIBRATED = "trained", "calibrated"
+TRAINED = "trained"
+CALIBRATED = "calibrated"
 ROLES = {TRAINED: "trained or chose", CALIBRATED: "calibrated"}
 FIXED_BY = {TRAINED: WEIGHTS, CALIBRATED: CALIBRATION}  # the file of a model folder that each role's cases shaped
 REMEDY = "They would flatter it. Use only patients that it has never seen."

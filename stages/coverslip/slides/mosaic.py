@@ -29,7 +29,8 @@ def draw_mosaic(path: Path, corners: Sequence[Corner], settings: TileSettings) -
 def slide_overview(path: Path, corners: Sequence[Corner], settings: TileSettings, side: int = 768) -> np.ndarray:
     """The whole slide as RGB, `side` px along its longer edge, with the tiles outlined."""
     with open_slide(path) as slide:
-        overview, tile_side = slide.thumbnail(side), slide.tile_side(settings)
+        overview = slide.thumbnail(side)
+        tile_side = slide.tile_side(settings)
         x0, y0, x1, y1 = slide.bounds
     scale = max(x1 - x0, y1 - y0) / side
     for x, y in np.reshape(corners, (-1, 2)) - (x0, y0):

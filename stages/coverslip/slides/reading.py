@@ -32,7 +32,9 @@ class Slide:
     def __init__(
         self, path: Path, source: AbstractSlide, properties: Mapping[str, str], pages: Sequence[TiffPage] = ()
     ) -> None:
-        self.path, self._source, self._properties = path, source, properties
+        self.path = path
+        self._source = source
+        self._properties = properties
         self._direct = jpeg_levels(pages) if properties.get("openslide.vendor") in GRID_VENDORS else {}
         self._levels = list(zip(source.level_downsamples, source.level_dimensions, strict=True))
         self.bits = max((page.bitspersample for page in pages), default=8)

@@ -42,7 +42,8 @@ class JpegLevel:
         return pixels
 
     def _stored(self, row: int, column: int) -> bytes:
-        page, file = self._page, self._page.parent.filehandle
+        page = self._page
+        file = self._page.parent.filehandle
         index = row * page.chunked[1] + column
         file.seek(page.dataoffsets[index])
         return file.read(page.databytecounts[index])

@@ -56,7 +56,8 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
 
 
 def _survey(slide: Slide, settings: TileSettings) -> Survey:
-    side, by_hue = slide.tile_side(settings), settings.tissue == "hue"
+    side = slide.tile_side(settings)
+    by_hue = settings.tissue == "hue"
     box = (0, 0, slide.width, slide.height) if by_hue else slide.bounds  # hue keeps the grid of format 1
     if settings.grey_below is None and by_hue:
         return Survey(box, side, SURVEY_PX, stained, LEAST_SHARE)
@@ -71,7 +72,8 @@ def _survey(slide: Slide, settings: TileSettings) -> Survey:
 def _strips(slide: Slide, survey: Survey) -> Iterator[tuple[int, np.ndarray]]:
     """The grid, a few rows of tiles at a time: each strip's top, and its tissue weights."""
     left, top, right, bottom = survey.box
-    side, px = survey.side, survey.judged_px
+    side = survey.side
+    px = survey.judged_px
     columns = ceil((right - left) / side)
     rows_at_once = ceil(STRIP_PIXELS / (max(1, columns) * px**2))
     for y in range(top, bottom, rows_at_once * side):

@@ -16,7 +16,8 @@ def with_folds(cohort: Cohort, settings: SplitSettings) -> Cohort:
     """Adds the column `fold`, counted from 0, to every case that calibrates. A test case has -1."""
     assert settings.folds
     sampling = part_class(cohort.facts.task, Sampling)(settings, cohort.facts)
-    folds, spare = pd.Series(-1.0, cohort.cases.index), 0
+    folds = pd.Series(-1.0, cohort.cases.index)
+    spare = 0
     for source, cases in by_source(cohort.cases[cohort.cases["part"] != "test"]):
         units = shuffled_units(cases, source, sampling, draw="folds")
         # Any stretch of that order is stratified. Sites take turns in which folds get their spare patients.

@@ -48,7 +48,8 @@ def by_source(cases: pd.DataFrame) -> Iterable[tuple[str, pd.DataFrame]]:
 
 def with_training_choices(cohort: Cohort, sampling: Sampling) -> Cohort:
     """Adds the columns `blur_group` and `repeats`, which follow from the training part alone."""
-    cases, facts = cohort.cases, cohort.facts
+    cases = cohort.cases
+    facts = cohort.facts
     needed = ["train", "validation", facts.calibrates_on, *([] if facts.out_of_fold else ["test"])]
     if empty := [part for part in needed if part not in set(cases["part"])]:
         raise CoverslipError(

@@ -38,13 +38,15 @@ def task_named(name: str) -> Task:
 
 def recipe_of(task: str) -> str:
     """The section of params.yaml that a new study starts from, as a template."""
-    recipe, parent = files(f"{__name__}.{task}") / "recipe.yaml", task_named(task).builds_on
+    recipe = files(f"{__name__}.{task}") / "recipe.yaml"
+    parent = task_named(task).builds_on
     return recipe_of(parent) if parent and not recipe.is_file() else recipe.read_text("utf-8")
 
 
 def part_module(task: str, part: str) -> str:
     """The name of the module that holds that part of the task."""
-    module, parent = f"{__name__}.{task}.{part}", task_named(task).builds_on
+    module = f"{__name__}.{task}.{part}"
+    parent = task_named(task).builds_on
     return part_module(parent, part) if parent and not find_spec(module) else module
 
 

@@ -64,7 +64,8 @@ class Batches(Dataset):
         return np.load(self.file, mmap_mode="r")
 
     def __getitem__(self, plan: BatchPlan) -> tuple[np.ndarray, np.ndarray]:
-        images, targets = self.records["image"][plan.rows], self.records["target"][plan.rows]
+        images = self.records["image"][plan.rows]
+        targets = self.records["target"][plan.rows]
         if plan.seed is not None:
             self.augment.set_random_seed(plan.seed)
             for index, image in enumerate(images):

@@ -49,7 +49,8 @@ class Progress:
         if not all(map(math.isfinite, figures.values())):
             raise CoverslipError(f"training diverged in epoch {epoch}: lower train.optimizer.lr")
         self.history.append({"epoch": epoch} | figures)
-        self.weights, self.state = weights, state
+        self.weights = weights
+        self.state = state
         if self.settings.keep == "best" and not self._stalled():
             self.best = {name: array.copy() for name, array in weights.items()}
         if self.checkpoint:

@@ -18,7 +18,9 @@ def plateau_factor(validation_losses: list[float], schedule: ScheduleSettings) -
     """The product of the reductions made so far."""
     if schedule.name != "plateau":
         return 1.0
-    factor, lowest, stalled = 1.0, math.inf, 0
+    factor = 1.0
+    lowest = math.inf
+    stalled = 0
     for loss in validation_losses:
         stalled = 0 if loss < lowest else stalled + 1
         lowest = min(lowest, loss)

@@ -31,7 +31,8 @@ class Trainer:
         torch.backends.cudnn.benchmark = True
 
     def fresh_optimizer(self) -> torch.optim.Optimizer:
-        chosen, parameters = self.settings.optimizer, self.network.parameters()
+        chosen = self.settings.optimizer
+        parameters = self.network.parameters()
         if chosen.name == "sgd":
             return torch.optim.SGD(parameters, chosen.lr, chosen.momentum, weight_decay=chosen.weight_decay)
         adam = torch.optim.AdamW if chosen.name == "adamw" else torch.optim.Adam

@@ -18,7 +18,9 @@ from coverslip.core.files import atomic_write, require_vacant, write_bytes
 from coverslip.core.settings import Name, Settings
 
 COORDINATOR = "coordinator"
-CERTIFICATE, TLS_KEY, SITES = "coordinator.crt", "tls.pem", "sites"
+CERTIFICATE = "coordinator.crt"
+TLS_KEY = "tls.pem"
+SITES = "sites"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 LIFETIME = timedelta(days=730)
 
@@ -98,7 +100,8 @@ class SiteKeys:
 
 def _certificate(key: ec.EllipticCurvePrivateKey, hosts: list[str]) -> bytes:
     """Self-signed: every site is handed this very certificate, so no authority has to be trusted."""
-    name, now = x509.Name.from_rfc4514_string("CN=Coverslip coordinator"), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=Coverslip coordinator")
+    now = datetime.now(UTC)
     builder = x509.CertificateBuilder(
         name, name, key.public_key(), x509.random_serial_number(), now - timedelta(days=1), now + LIFETIME
     ).add_extension(x509.SubjectAlternativeName(map(_host_name, hosts)), critical=False)

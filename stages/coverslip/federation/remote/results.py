@@ -17,7 +17,9 @@ from coverslip.reporting.words import summary
 from coverslip.serving.folder import Model
 from coverslip.tasks import task_named
 
-UNFINISHED, MODEL, METRICS = "unfinished", "model", "metrics.json"
+UNFINISHED = "unfinished"
+MODEL = "model"
+METRICS = "metrics.json"
 
 
 @contextmanager

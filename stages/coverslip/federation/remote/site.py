@@ -107,7 +107,8 @@ class Site:
         print(f"{time}  {reply.kind}: sending {reply.nbytes:,} bytes", flush=True)
 
     def _join(self, message: Message) -> Message:
-        theirs, settings = message.facts["terms"], self.terms.train
+        theirs = message.facts["terms"]
+        settings = self.terms.train
         if keys := differing(self.listed, theirs):
             lines = [f"  {key}: {self.listed.get(key)!r} here, {theirs.get(key)!r} there" for key in keys]
             fault = CoverslipError("\n".join(["the coordinator's terms are not this site's:", *lines]))
@@ -148,7 +149,8 @@ class Site:
         guarantees = Guarantees.from_dict(message.facts["guarantees"])
         evaluation = evaluate(outputs, guarantees, self.terms.conformal.resplits)
         sums = site_sums(outputs, guarantees, evaluation)
-        training, (whitening,) = message.facts["training"], self.ensemble.whitenings
+        training = message.facts["training"]
+        (whitening,) = self.ensemble.whitenings
         parts = {"facts": facts, "training": training, "whitening": whitening, "guarantees": guarantees}
         model = model_of(self.terms, self.network, probe=message.arrays, **parts)
         write_bytes(self.out / CASES, evaluation.cases.to_csv(index=False).encode())

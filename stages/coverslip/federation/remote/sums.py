@@ -56,7 +56,8 @@ def _summed(terms: pd.DataFrame, patients: pd.Series) -> dict[str, float | None]
 
 def _method_sums(outputs: Outputs, guarantees: Guarantees, name: str) -> dict[str, float]:
     """Under the federation's cuts, each patient with a lesion counting once."""
-    test, validation = outputs.rows("test"), outputs.rows("validation")
+    test = outputs.rows("test")
+    validation = outputs.rows("validation")
     calibration = guarantees.calibrations[name]
     tested, validated = (calibration.predict(rows, guarantees.alpha) for rows in (test, validation))
     return {
@@ -96,13 +97,15 @@ def metrics_of(
 
 
 def _gain(site: Sums) -> Gain:
-    baseline, dice = site["baseline"], MaskMetrics().of(site["test"])["dice"]
+    baseline = site["baseline"]
+    dice = MaskMetrics().of(site["test"])["dice"]
     return Gain(dice - baseline["baseline_dice"], baseline["gain_low"], baseline["gain_high"])
 
 
 def _group_tests(sums: dict[str, Sums], guarantees: Guarantees, name: str) -> dict[str, GroupTest]:
     """No party holds every site's rows to permute, so the verdict rests on the sums alone."""
-    calibration, alpha = guarantees.calibrations[name], guarantees.alpha
+    calibration = guarantees.calibrations[name]
+    alpha = guarantees.alpha
     by_site = pd.DataFrame({site: each["methods"][name] for site, each in sums.items()})
     by_group = by_site if calibration.method.promises_each_group else pd.DataFrame({EVERYONE: by_site.sum(axis=1)})
     return {
@@ -114,7 +117,8 @@ def _group_tests(sums: dict[str, Sums], guarantees: Guarantees, name: str) -> di
 
 def _method_metrics(sites: Collection[Sums], name: str, gain: Gain) -> dict[str, Any]:
     by_site = pd.DataFrame([site["methods"][name] for site in sites])
-    total, lowest = by_site.sum(), (by_site.covered / by_site.patients).min()
+    total = by_site.sum()
+    lowest = (by_site.covered / by_site.patients).min()
     narrowing = Gain.pooled([site["narrowing"][name] for site in sites], by_site.patients)
     return {
         **with_bounds(total.covered / total.patients, total.patients),

@@ -73,7 +73,8 @@ class SuperLink(InMemoryLinkState):
 
     def get_message_ins(self, node_id: int, limit: int | None, *, run_id: int | None = None) -> list[Envelope]:
         """A poll is held open until there is a message, so a site neither spins nor lags."""
-        pull, connection = super().get_message_ins, self.connections[node_id]
+        pull = super().get_message_ins
+        connection = self.connections[node_id]
 
         def waiting() -> list[Envelope]:
             current = connection == self.connections[node_id] == self.admitted[node_id]

@@ -62,7 +62,8 @@ class Sites:
     def dismiss(self) -> None:
         """The work is done and saved, so a site that misses this spoils nothing."""
         self.link.start_afresh()
-        unanswered, deadline = set(self._post(Message("finish")).values()), time.monotonic() + FAREWELL_SECONDS
+        unanswered = set(self._post(Message("finish")).values())
+        deadline = time.monotonic() + FAREWELL_SECONDS
         while unanswered and time.monotonic() < deadline:
             replies = self.link.get_message_res(unanswered.copy(), self.link.run)
             unanswered -= {reply.metadata.reply_to_message_id for reply in replies}
@@ -85,7 +86,8 @@ class Sites:
 
     def _post(self, message: Message) -> dict[str, str]:
         """Leave `message` for every site, and return the id that each one's reply will name."""
-        content, store = wire.content_of(message), self.link.object_store
+        content = wire.content_of(message)
+        store = self.link.object_store
         envelopes = {name: self._envelope(content, node) for name, node in self.link.sites.items()}
         trees, objects = wire.packed(list(envelopes.values()))
         for tree in trees:

@@ -52,5 +52,6 @@ def object_names(tree: ObjectTree) -> list[str]:
 
 def unpacked(tree: ObjectTree, objects: Objects) -> Message:
     envelope: Any = inflate_object_from_contents(tree.object_id, objects, keep_object_contents=True)
-    head, arrays = envelope.content["head"], envelope.content["arrays"]
+    head = envelope.content["head"]
+    arrays = envelope.content["arrays"]
     return Message(head["kind"], json.loads(head["facts"]), {name: array.numpy() for name, array in arrays.items()})

@@ -32,7 +32,8 @@ METHOD_COLUMNS = (
 
 def page(results: Results, title: str, tracked: dict[str, Any], figures: Path) -> str:
     """With the study's `tracked` metrics, and the `figures` that are saved in that folder."""
-    facts, task = results.cohort.facts, part_class(results.cohort.facts.task, Figures)
+    facts = results.cohort.facts
+    task = part_class(results.cohort.facts.task, Figures)
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

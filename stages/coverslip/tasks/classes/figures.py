@@ -44,7 +44,8 @@ class ClassFigures(Figures):
         )
 
     def confusion(self) -> Drawn:
-        classes, test = self.facts.classes, self.model.test
+        classes = self.facts.classes
+        test = self.model.test
         counts = pd.crosstab(test["label"], test["prediction"]).reindex(classes, columns=classes, fill_value=0)
         figure, (axis,) = panels(1, height=3.6)
         axis.pcolormesh(counts, cmap="Blues", vmin=0)
@@ -116,7 +117,8 @@ class ClassFigures(Figures):
 
     def examples(self) -> Drawn:
         """By the first method with a single threshold, from the worst case to the best."""
-        model, classes = self.model, self.facts.classes
+        model = self.model
+        classes = self.facts.classes
         methods = model.guarantees.methods
         name = next((name for name in model.answering_methods if not methods[name].group), model.answering_methods[0])
         scores = pd.DataFrame(label_scores(model.outputs.rows("test"), methods[name]), model.test.index, classes)

@@ -15,13 +15,15 @@ class ClassMetrics(Metrics):
     def terms(self, outputs: Arrays, truth: np.ndarray) -> Arrays:
         probabilities = outputs["probabilities"].astype(float)
         indices = np.arange(len(self.classes))
-        true, said = truth[:, None] == indices, probabilities.argmax(axis=1)[:, None] == indices
+        true = truth[:, None] == indices
+        said = probabilities.argmax(axis=1)[:, None] == indices
         terms = {"cases": np.ones(len(truth)), "right": (true & said).any(axis=1)}
         terms["squared_probability"] = ((probabilities - true) ** 2).sum(axis=1)
         for index in range(len(self.classes)):
             terms |= {f"true_{index}": true[:, index], f"found_{index}": true[:, index] & said[:, index]}
         for index, positive in enumerate(self.contrasts):
-            diseased, called = true[:, positive].any(axis=1), said[:, positive].any(axis=1)
+            diseased = true[:, positive].any(axis=1)
+            called = said[:, positive].any(axis=1)
             terms |= {f"positive_{index}": diseased, f"true_positive_{index}": diseased & called}
             terms |= {f"negative_{index}": ~diseased, f"true_negative_{index}": ~diseased & ~called}
         return terms

@@ -13,5 +13,6 @@ class GradeFigures(ClassFigures):
         return super().contrasts if self.model.details["positive"] else {}
 
     def errors(self) -> pd.Series:
-        test, place = self.model.test, self.facts.classes.index
+        test = self.model.test
+        place = self.facts.classes.index
         return (test["prediction"].map(place) - test["label"].map(place)).abs()

@@ -41,7 +41,8 @@ class MaskEvaluating(Evaluating):
     def method_metrics(self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame) -> dict[str, Any]:
         if answers.cuts is None:
             return {}
-        safe_area, area = rows.weights @ answers.sizes(rows), rows.weights @ rows.area[:, 0]
+        safe_area = rows.weights @ answers.sizes(rows)
+        area = rows.weights @ rows.area[:, 0]
         return {"area_ratio": safe_area / (area or math.nan), "false_mass": terms[f"{name}.false_mass"].mean()}
 
 

@@ -32,7 +32,8 @@ class MaskLabels(Labels):
         return truth, {"lesion_values": chosen}
 
     def notes(self, cases: list[Case]) -> list[str]:
-        found, chosen = _values(cases), self.settings.lesion_values
+        found = _values(cases)
+        chosen = self.settings.lesion_values
         if len(found) < 2:
             return []
         taken = f"Only {', '.join(chosen)} is" if chosen else "Each is"

@@ -8,8 +8,10 @@ BARELY = 0.1  # of a mass's area
 
 def has_false_mass(predicted: np.ndarray, truth: np.ndarray) -> bool:
     """Whether a predicted mass lies apart from the real ones, or spills beside them by as much as they measure."""
-    masses, lesions = _components(predicted), _components(truth)
-    areas, on_lesion = _areas(masses), _areas(masses, truth)
+    masses = _components(predicted)
+    lesions = _components(truth)
+    areas = _areas(masses)
+    on_lesion = _areas(masses, truth)
     if (on_lesion < BARELY * areas).any():
         return True
     lesion_areas = _areas(lesions)

@@ -23,7 +23,8 @@ class MaskMetrics(Metrics):
         }
 
     def curve_terms(self, outputs: Arrays, truth: np.ndarray) -> Arrays:
-        masks, lesions = outputs["logits"] > 0, truth > 0
+        masks = outputs["logits"] > 0
+        lesions = truth > 0
         hit, drawn, real = (np.count_nonzero(pixels, axis=(1, 2)) for pixels in (masks & lesions, masks, lesions))
         return {
             "cases": np.ones(len(masks)),

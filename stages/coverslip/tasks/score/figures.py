@@ -43,7 +43,8 @@ class ScoreFigures(Figures):
         return max(low, seen.min() - margin), min(high, seen.max() + margin)
 
     def predicted_against_true(self) -> Drawn:
-        test, unit = self.model.test, f" ({self.facts.label_unit})" if self.facts.label_unit else ""
+        test = self.model.test
+        unit = f" ({self.facts.label_unit})" if self.facts.label_unit else ""
         figure, (histogram, scatter) = panels(2, height=3.2)
         histogram.hist([test["label"], test["prediction"]], bins=10, range=self.extent, label=["true", "predicted"])
         histogram.set(xlabel=f"score{unit}", ylabel="cases")
@@ -67,7 +68,8 @@ class ScoreFigures(Figures):
         return Drawn("intervals", caption, figure, cases)
 
     def intervals_by_patient(self) -> Drawn:
-        test, methods = self.model.test.sort_values(["patient", "prediction"]), self.model.guarantees.methods
+        test = self.model.test.sort_values(["patient", "prediction"])
+        methods = self.model.guarantees.methods
         figure, axes = panels(len(methods), 1, 1.6)
         for axis, name in zip(axes, methods, strict=True):
             borders = np.flatnonzero(~self._draw(axis, test, name)["patient"].duplicated()) - 0.5

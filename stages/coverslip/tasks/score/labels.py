@@ -18,7 +18,8 @@ class ScoreLabels(Labels):
     layouts = (labelled_table, breastpathq, bus_bra_labels)
 
     def problems(self, entry: Entry) -> list[str]:
-        value, (low, high) = to_number(entry.label), self.settings.range or (-math.inf, math.inf)
+        value = to_number(entry.label)
+        low, high = self.settings.range or (-math.inf, math.inf)
         if math.isfinite(value) and low <= value <= high:
             return []
         expected = f" from {low:g} to {high:g} (ingest.range)" if self.settings.range else ""

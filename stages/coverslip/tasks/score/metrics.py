@@ -28,7 +28,8 @@ def pk(truth: np.ndarray, prediction: np.ndarray) -> float:
     def untied_pairs(values: np.ndarray) -> float:
         return (len(values) ** 2 - (np.unique(values, return_counts=True)[1].astype(float) ** 2).sum()) / 2
 
-    true_pairs, predicted_pairs = untied_pairs(truth), untied_pairs(prediction)
+    true_pairs = untied_pairs(truth)
+    predicted_pairs = untied_pairs(prediction)
     if not (true_pairs and predicted_pairs):
         return 0.5 if true_pairs else np.nan
     # Kendall's tau-b is (C - D) over the geometric mean of the two counts of untied pairs.

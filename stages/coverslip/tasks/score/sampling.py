@@ -8,11 +8,13 @@ from coverslip.tasks.base.sampling import Sampling
 
 class ScoreSampling(Sampling):
     def strata(self, cases: pd.DataFrame) -> pd.Series:
-        means, bins = cases.groupby("unit")["label"].mean(), self.settings.label_bins
+        means = cases.groupby("unit")["label"].mean()
+        bins = self.settings.label_bins
         return pd.Series(np.searchsorted(means.quantile(np.arange(1, bins) / bins), means), means.index)
 
     def repeats(self, training: pd.DataFrame) -> pd.Series:
-        labels, oversample = training["label"], self.settings.oversample
+        labels = training["label"]
+        oversample = self.settings.oversample
         random = np.random.default_rng(self.settings.seed)
         tenths = self._tenths(labels.to_numpy())
         draws = [np.arange(len(labels))]
@@ -23,7 +25,8 @@ class ScoreSampling(Sampling):
             if (band := unclaimed & labels.between(low, high).to_numpy()).any():
                 draws.append(random.choice(np.flatnonzero(band), count))
                 unclaimed &= ~band
-        rows, sharpness = np.concatenate(draws), training["blur"].to_numpy()
+        rows = np.concatenate(draws)
+        sharpness = training["blur"].to_numpy()
         for place in random.permutation(len(rows))[: oversample.blurry_swaps]:
             row = rows[place]
             rows[place] = random.choice(np.flatnonzero((tenths == tenths[row]) & (sharpness <= sharpness[row])))
