@@ -14,6 +14,8 @@ import tifffile
 from project import ROOT, call
 
 CAPS = ("prlimit", f"--data={2**30}", "--cpu=30")
+PINK = (220, 150, 200)
+GRAIN = 15
 
 
 def png_of_ten_billion_pixels(file):
@@ -24,12 +26,17 @@ def png_of_ten_billion_pixels(file):
     file.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(bytes(10**6))) + chunk(b"IEND", b""))
 
 
+def pink_tile(grain):
+    shade = np.random.default_rng(0).integers(-grain, grain + 1, (2048, 2048, 1))
+    return imagecodecs.jpeg8_encode((shade + PINK).astype(np.uint8), level=80, optimize=True)
+
+
 def pink_pyramid(file, side):
-    tile = imagecodecs.jpeg8_encode(np.full((2048, 2048, 3), (220, 150, 200), np.uint8), optimize=True)
+    """The small levels have the grain that tissue is told by. The full one is smooth, to keep the file small."""
     with tifffile.TiffWriter(file, bigtiff=True) as tiff:
         for downsample in (1, 4, 16):
             tiff.write(
-                repeat(tile, (-(-side // downsample // 2048)) ** 2),
+                repeat(pink_tile(GRAIN if downsample > 1 else 0), (-(-side // downsample // 2048)) ** 2),
                 shape=(side // downsample, side // downsample, 3),
                 dtype=np.uint8,
                 tile=(2048, 2048),
@@ -78,4 +85,5 @@ def test_a_pyramid_of_100000_px_a_side_is_tiled(cohort, tmp_path):
     for step in ("ingest", "tiles", "mosaic"):
         capped(step, tmp_path, fails=False)
     mosaic = imagecodecs.imread(tmp_path / "data/generated/grading/mosaic/0.png")
-    assert np.abs(mosaic.astype(int) - (220, 150, 200)).max() < 3
+    patches = mosaic.reshape(-1, 32, mosaic.shape[1] // 32, 32, 3).mean(axis=(1, 3))
+    assert np.abs(patches - PINK).max() < 3
