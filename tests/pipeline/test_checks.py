@@ -37,6 +37,12 @@ def test_a_mistake_names_itself(changes, words):
         check_study("grading", merged(read_params(ROOT / "params.yaml")["grading"], changes))
 
 
+def test_a_federated_score_needs_a_range():
+    changes = {"ingest": {"range": None}, "train": {"federation": {}}}
+    with pytest.raises(CoverslipError, match=r"give cellularity\.ingest\.range"):
+        check_study("cellularity", merged(read_params(ROOT / "params.yaml")["cellularity"], changes))
+
+
 def test_a_number_that_arrives_as_text_is_a_number():
     assert small(optimizer={"lr": "1e-5"}).optimizer.lr == 1e-5
 

@@ -1,11 +1,14 @@
 from math import log
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import accuracy_score, cohen_kappa_score, r2_score
 
+from coverslip.cohort.cases import Cohort, Facts
 from coverslip.networks.description import Blueprint, Description, Target
+from coverslip.networks.network import Network
 from coverslip.tasks import part_class
 from coverslip.tasks.base.learning import Learning
 from coverslip.training.augmentation import Restain
@@ -104,3 +107,13 @@ def test_restaining_changes_tissue_and_leaves_glass_white():
     assert glass.tolist() == [255, 255, 255]
     assert tissue[0] < 140
     assert np.array_equal(Restain(0.3, p=1).apply(image, amounts=[1, 1, 1]), image)
+
+
+def test_a_federated_score_takes_its_scale_from_the_range_and_from_no_label():
+    def target(labels, **changes):
+        cohort = Cohort(pd.DataFrame({"label": labels, "part": "train"}), Facts(task="score", range=(20, 100)))
+        return Network.for_cohort(cohort, small(loss={"name": "l1"}, **changes)).description.target
+
+    declared = Target(offset=20, scale=80, range=(20, 100))
+    assert target([30, 40], federation={}) == target([70, 99], federation={}) == declared
+    assert target([30, 40]) != target([70, 99])

@@ -43,6 +43,8 @@ def check_model(study: str, settings: StudySettings, model: str) -> None:
         raise CoverslipError(
             f"{where}: privacy does not go with split.folds, since each fold would spend epsilon again"
         )
+    if train.hides_labels and "ingest.range" in task_named(settings.task).parameters and not settings.ingest.range:
+        raise CoverslipError(f"{where}: it may not take its scale from the labels, so give {study}.ingest.range")
     if train.network.code and not train.network.code.is_file():
         raise CoverslipError(f"{where}: network.name points to {train.network.code}, which is no file")
     _refuse_unused(study, settings.task, _changed(train, "train."))

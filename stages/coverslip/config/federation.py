@@ -64,6 +64,10 @@ class ModelSettings(TrainSettings):
     sites: list[str] = []  # train on these alone, by name or by place in alphabetical order from 1; by default on all
     federation: FederationSettings | None = None
 
+    @property
+    def hides_labels(self) -> bool:
+        return bool(self.federation) or super().hides_labels
+
     @classmethod
     def of(cls, study: str, model: str, shared: dict[str, Any], models: dict[str, Any]) -> Self:
         """From the `train` and `models` sections. A mistake is named under the section that holds it."""

@@ -109,6 +109,11 @@ class TrainSettings(Settings):
     schedule: ScheduleSettings = ScheduleSettings()
     augment: AugmentSettings = AugmentSettings()
 
+    @property
+    def hides_labels(self) -> bool:
+        """Whether the training labels may shape the model through its gradients alone."""
+        return False
+
     def own(self) -> "TrainSettings":
         """Without whatever a subclass adds."""
         return TrainSettings(**{name: getattr(self, name) for name in TrainSettings.model_fields})

@@ -44,7 +44,9 @@ class Network(nn.Module):
     @classmethod
     def for_cohort(cls, cohort: Cohort, settings: TrainSettings) -> Self:
         task = cohort.facts.task
-        return cls.untrained(task, part_class(task, Learning).target_of(cohort), settings)
+        learning = part_class(task, Learning)
+        target = learning.declared_target(cohort.facts) if settings.hides_labels else learning.target_of(cohort)
+        return cls.untrained(task, target, settings)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return self.body(((images - self.mean) / self.std).permute(0, 3, 1, 2))

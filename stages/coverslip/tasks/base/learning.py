@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, ModelFacts
 from coverslip.config.training import ImageSettings
 from coverslip.core.arrays import Arrays
 from coverslip.networks.backbones import Backbones
@@ -30,8 +30,13 @@ class Learning(ABC):
         self.metrics = part_class(description.task, Metrics)(self.target.classes)
 
     @classmethod
+    def declared_target(cls, facts: ModelFacts) -> Target:
+        """Without a look at any label."""
+        return Target(classes=facts.classes)
+
+    @classmethod
     def target_of(cls, cohort: Cohort) -> Target:
-        return Target(classes=cohort.facts.classes)
+        return cls.declared_target(cohort.facts)
 
     @property
     def width(self) -> int:

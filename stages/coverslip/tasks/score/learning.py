@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, ModelFacts
 from coverslip.config.training import LossSettings
 from coverslip.networks.description import Target
 from coverslip.tasks.base.learning import Learning, Tensors
@@ -22,9 +22,15 @@ POINT_LOSSES: dict[str, Callable[[Tensor, Tensor, LossSettings], Tensor]] = {
 
 class ScoreLearning(Learning):
     @classmethod
+    def declared_target(cls, facts: ModelFacts) -> Target:
+        assert facts.range  # `check_model` insists on one
+        low, high = facts.range
+        return Target(offset=low, scale=high - low, range=facts.range)
+
+    @classmethod
     def target_of(cls, cohort: Cohort) -> Target:
         if cohort.facts.range == (0, 1):
-            return Target(range=(0, 1))
+            return cls.declared_target(cohort.facts)
         labels = cohort.part("train")["label"]
         # Rounded, because a median is one patient's score and the model folder keeps it.
         scale = float(f"{SCALE_IN_DEVIATIONS * labels.std(ddof=0):.2g}") or 1
