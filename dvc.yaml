@@ -1,9 +1,6 @@
 # Each step is defined once, for grading, and every other study merges it. `coverslip add` writes a new study's entries.
-# A step lists the code that it imports, and a test holds it to that. A task's code is watched through its fingerprints in
-# check/, and a federation's through plan/. A step that reads images depends on a table with their hashes.
-vars:
-  - lib: stages/coverslip
-
+# A step lists its script, its fingerprint and its data. `environment` finds the code behind each script from its imports.
+# A federation's code is watched through plan/. A step that reads images depends on a table with their hashes.
 plots:
   - reports/grading/curves: {x: epoch, y: [loss, val_loss, val_qwk]}
   - reports/cellularity/curves: {x: epoch, y: [loss, val_loss, val_r2]}
@@ -14,7 +11,6 @@ stages:
     cmd: python stages/environment.py
     always_changed: true
     outs:
-      - data/generated/environment.json
       - data/generated/environment
 
   grading_check: &check
@@ -22,13 +18,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/check.py
-      - ${lib}/checks/parameters.py
-      - ${lib}/config
-      - ${lib}/conformal
-      - ${lib}/core
-      - ${lib}/tasks
-    params:
-      - ${study}
+      - data/generated/environment/${study}/check
+      - stages/coverslip/tasks
     outs:
       - data/generated/${study}/check
 
@@ -37,9 +28,7 @@ stages:
     vars: [study: grading]
     deps:
       - stages/phantoms.py
-      - ${lib}/config/phantoms.py
-      - ${lib}/core
-      - ${lib}/phantoms
+      - data/generated/environment/${study}/phantoms
       - data/generated/${study}/check/cohort
     params:
       - ${study}.phantoms
@@ -51,23 +40,9 @@ stages:
     vars: [study: grading]
     deps:
       - stages/networks.py
-      - ${lib}/checks/networks.py
-      - ${lib}/cohort
-      - ${lib}/config/federation.py
-      - ${lib}/config/tiles.py
-      - ${lib}/config/training.py
-      - ${lib}/core
-      - ${lib}/formats
-      - ${lib}/hardware
-      - ${lib}/inference/runner.py
-      - ${lib}/networks
-      - data/generated/${study}/check/learning
+      - data/generated/environment/${study}/networks
+      - data/generated/${study}/check/models
       - networks
-      - data/generated/environment.json
-    params:
-      - ${study}.run
-      - ${study}.train
-      - ${study}.models
     outs:
       - data/generated/${study}/networks
 
@@ -76,16 +51,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/ingest.py
-      - ${lib}/cohort
-      - ${lib}/config/ingest.py
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/formats
-      - ${lib}/ingest
-      - ${lib}/slides
+      - data/generated/environment/${study}/ingest
       - data/generated/${study}/check/cohort
-      - data/generated/${study}/check/labels
-      - data/generated/environment/${study}.table
       - ${grading.data}
     params:
       - ${study}.data
@@ -98,12 +65,7 @@ stages:
     vars: [study: grading]
     deps:
       - stages/tiles.py
-      - ${lib}/cohort
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/formats
-      - ${lib}/inputs
-      - ${lib}/slides
+      - data/generated/environment/${study}/tiles
       - data/generated/${study}/check/tiles
       - data/generated/${study}/ingest
     params:
@@ -116,12 +78,7 @@ stages:
     vars: [study: grading]
     deps:
       - stages/mosaic.py
-      - ${lib}/cohort
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/formats
-      - ${lib}/inputs
-      - ${lib}/slides
+      - data/generated/environment/${study}/mosaic
       - data/generated/${study}/tiles
     outs:
       - data/generated/${study}/mosaic
@@ -131,11 +88,7 @@ stages:
     vars: [study: grading]
     deps:
       - stages/blur.py
-      - ${lib}/blur
-      - ${lib}/cohort
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/formats
+      - data/generated/environment/${study}/blur
       - data/generated/${study}/mosaic
     outs:
       - data/generated/${study}/blur
@@ -145,13 +98,7 @@ stages:
     vars: [study: grading]
     deps:
       - stages/split.py
-      - ${lib}/blur
-      - ${lib}/cohort
-      - ${lib}/config/split.py
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/splitting
-      - data/generated/${study}/check/sampling
+      - data/generated/environment/${study}/split
       - data/generated/${study}/blur
     params:
       - ${study}.split
@@ -163,24 +110,11 @@ stages:
     vars: [study: grading]
     deps:
       - stages/plan.py
-      - ${lib}/checks/cohort.py
-      - ${lib}/cohort
-      - ${lib}/config/conformal.py
-      - ${lib}/config/federation.py
-      - ${lib}/config/tiles.py
-      - ${lib}/config/training.py
-      - ${lib}/conformal
-      - ${lib}/core
-      - ${lib}/federation
-      - ${lib}/formats
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - data/generated/${study}/check/answers
+      - data/generated/environment/${study}/plan
+      - data/generated/environment/${study}/federation
+      - data/generated/${study}/check/models
       - data/generated/${study}/split
     params:
-      - ${study}.run
-      - ${study}.train
-      - ${study}.models
       - ${study}.conformal
     outs:
       - data/generated/${study}/plan
@@ -192,19 +126,9 @@ stages:
       vars: [study: grading]
       deps:
         - stages/train.py
-        - ${lib}/cohort
-        - ${lib}/config/federation.py
-        - ${lib}/config/tiles.py
-        - ${lib}/config/training.py
-        - ${lib}/core
-        - ${lib}/formats
-        - ${lib}/hardware
-        - ${lib}/networks
-        - ${lib}/training
+        - data/generated/environment/${study}/train
         - data/generated/${study}/check/curve
-        - data/generated/${study}/check/learning
         - networks
-        - data/generated/environment.json
         - data/generated/${study}/networks
         - data/generated/${study}/split
         - data/generated/${study}/plan/${item}
@@ -222,26 +146,8 @@ stages:
       vars: [study: grading]
       deps:
         - stages/infer.py
-        - ${lib}/blur
-        - ${lib}/cohort
-        - ${lib}/config/tiles.py
-        - ${lib}/config/training.py
-        - ${lib}/conformal
-        - ${lib}/core
-        - ${lib}/formats
-        - ${lib}/hardware
-        - ${lib}/inference/cohort.py
-        - ${lib}/inference/ensemble.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/inference/probe.py
-        - ${lib}/inference/runner.py
-        - ${lib}/inputs
-        - ${lib}/networks
-        - ${lib}/slides
-        - data/generated/${study}/check/learning
-        - data/generated/${study}/check/answers
+        - data/generated/environment/${study}/infer
         - networks
-        - data/generated/environment.json
         - data/generated/${study}/split
         - data/generated/${study}/train/${item}
       outs:
@@ -254,15 +160,7 @@ stages:
       vars: [study: grading]
       deps:
         - stages/calibrate.py
-        - ${lib}/cohort
-        - ${lib}/config/conformal.py
-        - ${lib}/config/tiles.py
-        - ${lib}/conformal
-        - ${lib}/core
-        - ${lib}/formats
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - data/generated/${study}/check/answers
+        - data/generated/environment/${study}/calibrate
         - data/generated/${study}/infer/${item}
       params:
         - ${study}.conformal
@@ -274,18 +172,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/evaluate.py
-      - ${lib}/cohort
-      - ${lib}/config/conformal.py
-      - ${lib}/config/tiles.py
-      - ${lib}/conformal
-      - ${lib}/core
-      - ${lib}/evaluation
-      - ${lib}/formats
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
+      - data/generated/environment/${study}/evaluate
       - data/generated/${study}/check/words
-      - data/generated/${study}/check/answers
-      - data/generated/${study}/check/evaluation
       - data/generated/${study}/train
       - data/generated/${study}/infer
       - data/generated/${study}/calibrate
@@ -302,22 +190,7 @@ stages:
     vars: [study: grading]
     deps:
       - stages/plot.py
-      - ${lib}/cohort
-      - ${lib}/config/conformal.py
-      - ${lib}/config/tiles.py
-      - ${lib}/conformal
-      - ${lib}/core
-      - ${lib}/evaluation/details.py
-      - ${lib}/formats
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/reporting/figures
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/words.py
-      - ${lib}/slides
-      - data/generated/${study}/check/answers
-      - data/generated/${study}/check/evaluation
-      - data/generated/${study}/check/figures
+      - data/generated/environment/${study}/plot
       - data/generated/${study}/split
       - data/generated/${study}/infer
       - data/generated/${study}/calibrate
@@ -333,24 +206,8 @@ stages:
       vars: [study: grading]
       deps:
         - stages/package.py
-        - ${lib}/cohort
-        - ${lib}/config/conformal.py
-        - ${lib}/config/tiles.py
-        - ${lib}/config/training.py
-        - ${lib}/conformal
-        - ${lib}/core
-        - ${lib}/evaluation/details.py
-        - ${lib}/formats
-        - ${lib}/inference/guarantees.py
-        - ${lib}/inference/outputs.py
-        - ${lib}/networks/description.py
-        - ${lib}/reporting/card.py
-        - ${lib}/reporting/words.py
-        - ${lib}/serving/folder.py
-        - ${lib}/serving/migrations.py
-        - ${lib}/serving/seen.py
+        - data/generated/environment/${study}/package
         - data/generated/${study}/check/words
-        - data/generated/${study}/check/answers
         - data/generated/${study}/split
         - data/generated/${study}/train/${item}
         - data/generated/${study}/infer/${item}
@@ -365,26 +222,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/report.py
-      - ${lib}/cohort
-      - ${lib}/config/conformal.py
-      - ${lib}/config/split.py
-      - ${lib}/config/tiles.py
-      - ${lib}/conformal
-      - ${lib}/core
-      - ${lib}/evaluation/details.py
-      - ${lib}/formats
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/reporting/figures
-      - ${lib}/reporting/files.py
-      - ${lib}/reporting/page
-      - ${lib}/reporting/results.py
-      - ${lib}/reporting/table.py
-      - ${lib}/reporting/words.py
+      - data/generated/environment/${study}/report
       - data/generated/${study}/check/words
-      - data/generated/${study}/check/answers
-      - data/generated/${study}/check/evaluation
-      - data/generated/${study}/check/figures
       - data/generated/${study}/split
       - data/generated/${study}/infer
       - data/generated/${study}/calibrate
@@ -402,18 +241,8 @@ stages:
     vars: [study: grading]
     deps:
       - stages/summary.py
-      - ${lib}/cohort
-      - ${lib}/config/conformal.py
-      - ${lib}/config/tiles.py
-      - ${lib}/conformal
-      - ${lib}/core
-      - ${lib}/evaluation/details.py
-      - ${lib}/formats
-      - ${lib}/inference/guarantees.py
-      - ${lib}/inference/outputs.py
-      - ${lib}/reporting/words.py
+      - data/generated/environment/${study}/summary
       - data/generated/${study}/check/words
-      - data/generated/${study}/check/answers
       - reports/${study}.json
       - reports/${study}/index.html
       - models/${study}
@@ -426,16 +255,8 @@ stages:
     vars: [study: cellularity]
     deps:  # YAML cannot add to a merged list
       - stages/ingest.py
-      - ${lib}/cohort
-      - ${lib}/config/ingest.py
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/formats
-      - ${lib}/ingest
-      - ${lib}/slides
+      - data/generated/environment/${study}/ingest
       - data/generated/${study}/check/cohort
-      - data/generated/${study}/check/labels
-      - data/generated/environment/${study}.table
       - ${cellularity.data}
   cellularity_tiles: {<<: *tiles, vars: [study: cellularity]}
   cellularity_mosaic: {<<: *mosaic, vars: [study: cellularity]}
@@ -459,16 +280,8 @@ stages:
     vars: [study: segmentation]
     deps:  # YAML cannot add to a merged list
       - stages/ingest.py
-      - ${lib}/cohort
-      - ${lib}/config/ingest.py
-      - ${lib}/config/tiles.py
-      - ${lib}/core
-      - ${lib}/formats
-      - ${lib}/ingest
-      - ${lib}/slides
+      - data/generated/environment/${study}/ingest
       - data/generated/${study}/check/cohort
-      - data/generated/${study}/check/labels
-      - data/generated/environment/${study}.table
       - ${segmentation.data}
   segmentation_tiles: {<<: *tiles, vars: [study: segmentation]}
   segmentation_mosaic: {<<: *mosaic, vars: [study: segmentation]}

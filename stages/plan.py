@@ -8,8 +8,8 @@ from coverslip.cohort.cases import Cohort
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import ModelSettings
 from coverslip.core.files import write_json
-from coverslip.core.fingerprints import federation_fingerprint
 from coverslip.core.stage import Stage, run
+from coverslip.tasks.fingerprints import federation_fingerprint
 
 
 def main(stage: Stage) -> None:

@@ -1,6 +1,5 @@
 """The choices that are made once for a whole cohort, and the files that hospitals and archives hold."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -203,7 +202,7 @@ def test_a_table_may_lie_outside_its_folder_and_is_watched(tmp_path, run_stage):
         table.write_text(f"image,label\na.png,{label}\n")
         assert run(folder, table=str(table)).cases["label"].tolist() == [label]
         run_stage(tmp_path, "environment")
-        watched.add(json.loads((tmp_path / "data/generated/environment/own.table").read_text()))
+        watched.add((tmp_path / "data/generated/environment/own/ingest").read_text())
     assert len(watched) == 2
 
 

@@ -5,21 +5,25 @@ import configparser
 import re
 import sys
 import tomllib
-from functools import cache
 from importlib.metadata import packages_distributions
 
 import pytest
 
+from coverslip.core.fingerprints import imported_names
 from coverslip.core.params import read_params
 from coverslip.core.settings import merged
-from coverslip.tasks import TASKS
-from coverslip.tasks.fingerprints import PARTS
+from coverslip.tasks import TASKS, fingerprints
 from project import ROOT, STUDIES
 
 LIBRARY = ROOT / "stages/coverslip"
 ALL_STAGES = {name: stage.get("do", stage) for name, stage in read_params(ROOT / "dvc.yaml")["stages"].items()}
 STAGES = {name: stage for name, stage in ALL_STAGES.items() if name.startswith("grading") or name.endswith("_ingest")}
-WATCHED_THROUGH = {"task": "check/", "tiles": "check/", "title": "check/words"}  # params.yaml may lack these
+WATCHED_THROUGH = {
+    "check/cohort": {"tiles"},
+    "check/tiles": {"tiles"},
+    "check/words": {"title"},
+    "check/models": {"run", "train", "models"},
+}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 every_stage = pytest.mark.parametrize("name", STAGES)
 
@@ -28,34 +32,8 @@ def script_of(name):
     return ROOT / STAGES[name]["cmd"].split()[1]
 
 
-@cache
-def imported_names(file):
-    tree = ast.parse(file.read_text())
-    tree.body = [node for node in tree.body if "if TYPE_CHECKING" not in ast.unparse(node)]
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    return names
-
-
-def library_files(name):
-    """The files that importing this dotted name runs, less the packages' docstrings."""
-    paths = [ROOT.joinpath("stages", *name.split(".")[:depth]) for depth in range(2, name.count(".") + 2)]
-    files = [file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()]
-    parts = [part for file in files if file.parent.name == "base" for part in LIBRARY.glob(f"tasks/*/{file.name}")]
-    return {file for file in files + parts if LIBRARY in file.parents and len(ast.parse(file.read_text()).body) > 1}
-
-
-@cache
 def code_behind(script):
-    found, waiting = set(), {script}
-    while waiting:
-        found |= waiting
-        waiting = {file for each in waiting for name in imported_names(each) for file in library_files(name)} - found
-    return found
+    return {file for task in TASKS for file in fingerprints.code_behind(script, task)}
 
 
 def packages_behind(files):
@@ -67,26 +45,19 @@ def keys_of(params):
 
 
 @every_stage
-def test_a_stage_declares_the_code_that_it_imports_and_no_other(name):
-    deps = [ROOT / dep.replace("${lib}", "stages/coverslip") for dep in STAGES[name]["deps"]]
-    declared, imported = [dep for dep in deps if dep.is_relative_to(ROOT / "stages")], code_behind(script_of(name))
-    fingerprinted = [LIBRARY / "tasks", *([LIBRARY / "federation"] if name.endswith("_train") else [])]
-    assert not [file for file in imported if not any(map(file.is_relative_to, declared + fingerprinted))]
-    assert not [dep for dep in declared if not any(file.is_relative_to(dep) for file in imported)]
-    parts = {part for part in PARTS if LIBRARY / f"tasks/base/{part}.py" in imported}
-    assert {dep.name for dep in deps if dep.parent.name == "check"} & set(PARTS) == parts
+def test_a_stage_declares_its_script_and_its_fingerprint(name):
+    step = script_of(name).stem
+    assert STAGES[name]["deps"][:2] == [f"stages/{step}.py", f"data/generated/environment/${{study}}/{step}"]
 
 
 @every_stage
 def test_a_stage_declares_the_parameters_that_it_reads(name):
     text, stage = script_of(name).read_text(), STAGES[name]
-    read = set(re.findall(r'stage\.params(?:\[|\.get\()"(\w+)"', text)) | (
-        {"title"} if "stage.title" in text else set()
-    )
-    whole_section = {""} if re.search(r"stage\.params(?![\[.])", text) else set()
-    declared = {key.removeprefix("${study}").lstrip(".").partition(".")[0] for key in stage.get("params", [])}
-    assert declared == read - WATCHED_THROUGH.keys() | whole_section
-    assert all(any(WATCHED_THROUGH[key] in dep for dep in stage["deps"]) for key in read & WATCHED_THROUGH.keys())
+    read = set(re.findall(r'stage\.params(?:\[|\.get\()"(\w+)"', text)) | set(re.findall(r"stage\.(title)", text))
+    declared = {key.split(".")[1] for key in stage.get("params", [])}
+    watched = {key for dep in stage["deps"] for key in WATCHED_THROUGH.get(dep.partition("${study}/")[2], ())}
+    assert declared <= read <= declared | watched | {"task"}  # every fingerprint holds the task
+    assert bool(re.search(r"stage\.params(?![\[.])", text)) == name.endswith("_check")  # whose fingerprint holds all
     assert not [
         file for file in code_behind(script_of(name)) if LIBRARY in file.parents and ".params[" in file.read_text()
     ]
@@ -140,7 +111,10 @@ def test_params_are_the_laptop_preset():
 def test_conformal_knows_only_numpy():
     files = code_behind(LIBRARY / "conformal/__init__.py")
     assert packages_behind(files) - sys.stdlib_module_names <= {"coverslip", "numpy", "scipy"}
-    assert {file for file in files if file.parent.name != "conformal"} == {LIBRARY / "core/errors.py"}
+    assert {file for file in files if file.parent.name != "conformal"} == {
+        LIBRARY / "core/__init__.py",
+        LIBRARY / "core/errors.py",
+    }
 
 
 def test_dvc_calls_nobody():

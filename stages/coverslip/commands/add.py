@@ -19,7 +19,7 @@ from coverslip.tasks import TASKS, recipe_of, task_named
 
 PIPELINE = Path("dvc.yaml")
 PATTERN = "cellularity"  # the study whose entries in dvc.yaml a new one's are copied from
-RESERVED = ("checkpoints", "item", "key", "lib", "study", "false", "null", "true")  # a folder; words of DVC and YAML
+RESERVED = ("checkpoints", "item", "key", "study", "false", "null", "true")  # a folder; words of DVC and YAML
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -32,4 +32,8 @@ def read_study(name: str, path: Path = PARAMS) -> dict[str, Any]:
     section = read_params(path).get(name)
     if not isinstance(section, dict):
         raise CoverslipError(f"{path} has no study called {name}")
+    return with_implied(name, section)
+
+
+def with_implied(name: str, section: dict[str, Any]) -> dict[str, Any]:
     return section if "task" in section else merged(IMPLIED_BY_NAME.get(name, {}), section)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 GENERATED = Path("data/generated")
+ENVIRONMENT = GENERATED / "environment"
 MODELS = Path("models")
 REPORTS = Path("reports")
 

@@ -1,6 +1,5 @@
 """Where an unfinished run keeps its checkpoint. It lies outside DVC's outputs, which are emptied before a stage."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,24 +11,20 @@ from filelock import FileLock
 
 from coverslip.config.federation import ModelSettings
 from coverslip.core.files import sha256
-from coverslip.core.fingerprints import LIBRARY, digest, federation_fingerprint, library_versions
+from coverslip.core.fingerprints import LIBRARY, digest
 from coverslip.core.paths import GENERATED
-from coverslip.tasks.fingerprints import task_fingerprint
-
-TRAINING_CODE = ("core", "formats", "hardware", "networks", "training")
+from coverslip.tasks.fingerprints import code_fingerprint, federation_fingerprint
 
 
 def run_fingerprint(task: str, settings: ModelSettings, cases: pd.DataFrame) -> str:
     """A hash of all that decides a run's result, so that no checkpoint is resumed under anything else."""
-    code = [file for package in TRAINING_CODE for file in sorted((LIBRARY / package).glob("*.py"))]
     own_networks = sorted(file for file in Path("networks").rglob("*") if file.is_file())
     return digest(
         settings.model_dump_json(),
         cases.to_csv(),
-        task_fingerprint(task, "learning"),
+        code_fingerprint(LIBRARY / "training/folds.py", task),
         federation_fingerprint() if settings.federation else "",
-        json.dumps(library_versions()),
-        *map(sha256, code + own_networks),
+        *map(sha256, own_networks),
     )
 
 
