@@ -1,10 +1,14 @@
 """Medical-imaging networks whose answers come with a guarantee."""
 
-from os import PathLike
+from os import PathLike, environ
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from coverslip.serving.predictor import Predictor
+
+# Huge pages for large tensors, as NumPy has: faulting in small ones takes a third of a federated round's overhead on a
+# CPU. torch reads this once, when it is imported.
+environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def load(folder: str | PathLike[str], network_code: str | PathLike[str] | None = None) -> "Predictor":

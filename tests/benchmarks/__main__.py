@@ -11,7 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-NAMES = ("slides", "conformal", "rounds", "training", "waits", "growth")
+import coverslip  # noqa: F401  # before torch, as in every stage
+
+NAMES = ("slides", "conformal", "rounds", "training", "gpu", "waits", "growth")
 PEERS = Path(sys.prefix, "peers")
 
 

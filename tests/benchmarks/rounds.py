@@ -9,7 +9,8 @@ from timing import best_in_turn
 import coverslip.federation.remote  # noqa: F401  # switches off Flower's telemetry
 from coverslip.config.federation import FederationSettings
 from coverslip.federation.client import Client
-from coverslip.federation.learner import NetworkLearner, flat_weights, tensor_lengths
+from coverslip.federation.flat import FlatWeights, vectors_of
+from coverslip.federation.learner import NetworkLearner, tensor_lengths
 from coverslip.federation.rounds import Coordinator
 from coverslip.federation.simulation import in_process
 from coverslip.networks.description import Target
@@ -17,14 +18,16 @@ from coverslip.networks.network import Network
 from coverslip.training.progress import Progress
 from small_runs import small
 
-EXAMPLES, REPEATS = (624, 130, 450), 7
-SETTINGS = small(epochs=1, network={"name": "unet"})
+EXAMPLES, ROUNDS, REPEATS = (624, 130, 450), 5, 5
+SETTINGS = small(epochs=ROUNDS, network={"name": "unet"})
 
 
 def ours(network, start, learners):
     plain = FederationSettings()
-    clients = [Client(str(index), learner, plain, 0) for index, learner in enumerate(learners)]
-    loop = Coordinator(in_process(clients), plain, tensor_lengths(network), lambda _: {"val_dice": 0}, b"")
+    clients = [Client(str(index), learner, plain, 0, outgoing=dict) for index, learner in enumerate(learners)]
+    loop = Coordinator(
+        in_process(clients), plain, tensor_lengths(network), lambda _: {"val_loss": 0, "val_dice": 0}, b"", dict
+    )
     loop.run(start, Progress(SETTINGS, "dice"))
 
 
@@ -58,26 +61,19 @@ def with_flower(network):
 
 def measure(scratch):
     network = Network.untrained("mask", Target(), SETTINGS)
-    start = flat_weights(network)
-    updates = [start["parameters"] * factor for factor in (0.1, 0.2, 0.3)]
-    idle = {"validate": lambda _: {"cases": 1.0}}
-    ready_made = [
-        SimpleNamespace(examples=examples, train=lambda *_, update=update: (update, 0), **idle)
-        for update, examples in zip(updates, EXAMPLES, strict=True)
-    ]
-    trainer = SimpleNamespace(
-        network=network, repeats=np.ones(1000), train_epoch=lambda *_: 0, fresh_optimizer=dict, **idle
-    )
-    through_network = [NetworkLearner(trainer, np.arange(examples), np.arange(1)) for examples in EXAMPLES]
-    times = best_in_turn(
-        {
-            "rules": partial(ours, network, start, ready_made),
-            "whole": partial(ours, network, start, through_network),
-            "numpy": partial(bare_numpy, start["parameters"], updates),
-            "flower": with_flower(network),
-        },
-        REPEATS,
-    )
-    yield "a round's loop, checks and mean", times["rules"], "a bare NumPy weighted sum", times["numpy"]
-    for yardstick, name in (("a bare NumPy weighted sum", "numpy"), ("Flower, in one process", "flower")):
-        yield "that, with weights in and out of the network", times["whole"], yardstick, times[name]
+    shared = FlatWeights(network)
+    start = vectors_of(network)
+    parameters = start["parameters"].numpy().copy()
+    updates = [parameters * factor for factor in (0.1, 0.2, 0.3)]
+    idle = {"train_epoch": lambda *_: 0, "validate": lambda _: {"cases": 1.0}, "reset_optimizer": lambda: None}
+    trainer = SimpleNamespace(network=network, repeats=np.ones(1000), **idle)
+    learners = [NetworkLearner(trainer, np.arange(examples), np.arange(1), shared) for examples in EXAMPLES]
+    works = {
+        "ours": partial(ours, network, start, learners),
+        "a bare NumPy weighted sum": partial(bare_numpy, parameters, updates),
+        "Flower, in one process": with_flower(Network.untrained("mask", Target(), SETTINGS)),
+    }
+    times = best_in_turn(works, REPEATS)
+    a_round = times.pop("ours") / ROUNDS
+    for yardstick, seconds in times.items():
+        yield "a round, with weights in and out of the network", a_round, yardstick, seconds

@@ -20,35 +20,36 @@ PARAMS = read_params(ROOT / "params.yaml")
 STEPS, IMAGES, REPEATS = 12, 1505, 3
 
 
-def settings_of(study, model, **changes):
-    return ModelSettings.of(study, model, merged(PARAMS[study]["train"], changes), PARAMS[study]["models"])
+def settings_of(study, model, params=PARAMS, **changes):
+    return ModelSettings.of(study, model, merged(params[study]["train"], changes), params[study]["models"])
 
 
-def bare_steps(trainer, optimizer, images, targets):
+def trainer_for(study, settings, folder, steps):
+    """With the rows of that many batches of random images."""
+    rows, task = np.arange(steps * settings.batch), PARAMS[study]["task"]
+    cases = prepared_cases(folder, settings, task, len(rows)).assign(repeats=1.0)
+    return Trainer(Network.untrained(task, SIX, settings), cases, folder / PREPARED), rows
+
+
+def bare_steps(trainer, steps, images, targets):
     """On one batch that already lies on the device."""
-    for _ in range(STEPS):
+    trainer.network.train()
+    for _ in range(steps):
         with torch.autocast(trainer.device.type, trainer.precision, enabled=trainer.precision != torch.float32):
             raw = trainer.network(images)
-        optimizer.zero_grad()
+        trainer.optimizer.zero_grad()
         loss = trainer.task.losses(raw, targets).mean()
         loss.backward()
-        optimizer.step()
+        trainer.optimizer.step()
     loss.item()  # waits for a GPU
 
 
-def throughput(study, model, folder):
-    settings = settings_of(study, model)
-    rows = np.arange(STEPS * settings.batch)
-    task = read_params(ROOT / "params.yaml")[study]["task"]
-    cases = prepared_cases(folder, settings, task, len(rows)).assign(repeats=1.0)
-    trainer = Trainer(Network.untrained(task, SIX, settings), cases, folder / PREPARED)
-    optimizer, (batch,) = trainer.fresh_optimizer(), trainer.loader([BatchPlan(rows[: settings.batch], None)])
-    works = {
-        "ours": partial(trainer.train_epoch, rows, 0, optimizer),
-        "bare": partial(bare_steps, trainer, optimizer, *batch),
-    }
+def throughput(study, settings, folder, steps=STEPS):
+    trainer, rows = trainer_for(study, settings, folder, steps)
+    (batch,) = trainer.loader([BatchPlan(rows[: settings.batch], None)])
+    works = {"ours": partial(trainer.train_epoch, rows, 0), "bare": partial(bare_steps, trainer, steps, *batch)}
     times = best_in_turn(works, REPEATS)
-    return f"{study}: {STEPS} steps, loaded and augmented", times["ours"], "the bare steps", times["bare"]
+    return f"{study}: {steps} steps, loaded and augmented", times["ours"], "the bare steps", times["bare"]
 
 
 def one_epoch(model, cases, folder):
@@ -58,7 +59,7 @@ def one_epoch(model, cases, folder):
 
 def measure(scratch):
     for study, model in DEFAULT_MODELS:
-        yield throughput(study, model, scratch / study)
+        yield throughput(study, settings_of(study, model), scratch / study)
     cases = prepared_cases(scratch, settings_of("segmentation", "central"), count=IMAGES, sites=("a", "b", "c"))
     models = [name for name, model in PARAMS["segmentation"]["models"].items() if "sites" not in model]
     times = best_in_turn({model: one_epoch(model, cases, scratch) for model in models}, repeats=2)

@@ -30,13 +30,14 @@ class Steady:
 
 def federated(steps, length=1, rounds=3, order=1, **chosen):
     settings, progress = FederationSettings(**chosen), Progress(small(epochs=rounds), "dice")
-    clients = [Client(f"site {index}", Steady(step), settings, 0) for index, step in enumerate(steps)]
+    clients = [Client(f"site {index}", Steady(step), settings, 0, outgoing=dict) for index, step in enumerate(steps)]
     loop = Coordinator(
         in_process(clients[::order]),
         settings,
         [length],
         lambda sums: {"val_loss": 0, "val_dice": sums["first"] / sums["cases"]},
         b"",
+        outgoing=dict,
     )
     loop.run({"parameters": np.zeros(length, np.float32)}, progress)
     return progress

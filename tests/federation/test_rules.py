@@ -4,6 +4,7 @@ from math import exp, log
 
 import numpy as np
 import pytest
+import torch
 from scipy import stats
 
 from coverslip.config.federation import FederationSettings, PrivacySettings
@@ -31,13 +32,14 @@ def contributed(updates, examples=None, **chosen):
     settings, keys = FederationSettings(**chosen), [fresh_keys() for _ in updates]
     estimates = {step: ADAPTIVE[step].first for step in settings.adaptive_steps}
     rules = Rules(settings, [len(updates[0])], estimates, [public for _, public in keys])
-    clients = zip(np.array(updates, np.float32), examples or [1] * len(updates), keys, strict=True)
+    clients = zip(torch.from_numpy(np.array(updates, np.float32)), examples or [1] * len(updates), keys, strict=True)
     return rules, [rules.contribute(update, count, RANDOM, private) for update, count, (private, _) in clients]
 
 
 def combined(*arguments, **chosen):
     rules, contributions = contributed(*arguments, **chosen)
-    return rules.combine(contributions, KEY)
+    mean, estimates = rules.combine(contributions, KEY)
+    return mean.numpy(), estimates
 
 
 def test_fedavg_weights_by_examples():
@@ -103,7 +105,7 @@ def test_epsilon_after_100_rounds(noise, epsilon):
 def test_compression_sends_a_quarter_and_rounds_without_bias():
     update = np.r_[0, 255, np.full(40_000, 7.25)]
     rules, (sent,) = contributed([update], compression=True)
-    mean, _ = rules.combine([sent], KEY)
+    mean = rules.combine([sent], KEY)[0].numpy()
     assert sum(array.nbytes for array in sent.arrays.values()) == len(update) + 8
     assert set(mean) == {0, 7, 8, 255}
     assert mean[2:].mean() == pytest.approx(7.25, abs=0.01)

@@ -65,7 +65,7 @@ def test_every_presets_networks_take_a_step(preset, study, model, tmp_path):
     )
     *_, last = network.parameters()
     before = last.detach().clone()
-    assert np.isfinite(trainer.train_epoch(np.arange(2), 1, trainer.fresh_optimizer()))
+    assert np.isfinite(trainer.train_epoch(np.arange(2), 1))
     assert not last.equal(before)
     assert all(parameter.grad is not None and parameter.isfinite().all() for parameter in network.parameters())
 

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 
 from coverslip.cohort.cases import seen_in_training
+from coverslip.core import fingerprints
 from coverslip.core.arrays import read_arrays
 from coverslip.core.errors import CoverslipError
+from coverslip.core.files import sha256
 from coverslip.training import workspace
 from coverslip.training.progress import Progress
 from coverslip.training.trainer import Trainer
@@ -86,16 +88,16 @@ def test_a_run_that_diverges_says_so(tmp_path):
 
 def test_a_checkpoint_belongs_to_its_settings_data_and_code(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(workspace, "LIBRARY", tmp_path)
     cases = pd.DataFrame({"sha256": ["a", "b"]})
     folders = [
         workspace.workspace("mask", *run) for run in [(small(), cases), (small(batch=5), cases), (small(), cases[:1])]
     ]
     assert workspace.workspace("mask", small(), cases.copy()) == folders[0]
-    for code in ("training/trainer.py", "networks/mine.py"):
-        (tmp_path / code).parent.mkdir()
-        (tmp_path / code).write_text("changed")
-        folders.append(workspace.workspace("mask", small(), cases))
+    (tmp_path / "networks").mkdir()
+    (tmp_path / "networks/mine.py").write_text("changed")
+    folders.append(workspace.workspace("mask", small(), cases))
+    monkeypatch.setattr(fingerprints, "_code_hash", lambda file: "changed" if file.stem == "trainer" else sha256(file))
+    folders.append(workspace.workspace("mask", small(), cases))
     assert len(set(folders)) == 5
 
 

@@ -2,17 +2,19 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+import torch
 
 from coverslip.config.federation import FederationSettings
-from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.federation.masking import fresh_keys
 from coverslip.federation.messages import Message
 from coverslip.federation.rules import Rules
+from coverslip.hardware.tensors import Anywhere, on_host
 
 
 class Learner(Protocol):
@@ -21,10 +23,10 @@ class Learner(Protocol):
     @property
     def examples(self) -> int: ...
 
-    def train(self, weights: Arrays, epoch: int, lr_factor: float, proximal: float) -> tuple[np.ndarray, float]:
-        """The change in the parameters after one epoch, and its loss."""
+    def train(self, weights: Anywhere, epoch: int, lr_factor: float, proximal: float) -> tuple[torch.Tensor, float]:
+        """The change in the parameters after one epoch, which lasts until the next call, and its loss."""
 
-    def validate(self, weights: Arrays) -> dict[str, float]: ...
+    def validate(self, weights: Anywhere) -> dict[str, float]: ...
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Client:
     learner: Learner
     settings: FederationSettings
     seed: int
+    outgoing: Callable[[Anywhere], dict[str, Any]] = on_host  # `dict` where nothing need leave the device
     private_key: bytes = b""  # held from "keys" until the "train" that uses it up
 
     def answer(self, message: Message) -> Message:
@@ -50,9 +53,9 @@ class Client:
         update, loss = self.learner.train(message.arrays, facts["round"], facts["lr_factor"], self.settings.proximal)
         rules = Rules(self.settings, facts["lengths"], facts["estimates"], facts["public_keys"])
         rounding = np.random.default_rng([self.seed, facts["round"], zlib.crc32(self.name.encode())])
-        sent = rules.contribute(update, self.learner.examples, rounding, key)
+        sent = rules.contribute(torch.as_tensor(update), self.learner.examples, rounding, key)
         told = {"weight": sent.weight, "within": sent.within, "loss": loss if math.isfinite(loss) else None}
-        return Message(message.kind, told, sent.arrays)
+        return Message(message.kind, told, self.outgoing(sent.arrays))
 
     def _validate(self, message: Message) -> Message:
         return Message(message.kind, {"sums": self.learner.validate(message.arrays)})

@@ -5,14 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from coverslip.core.arrays import Arrays
-
 
 @dataclass(frozen=True)
 class Message:
     kind: str
     facts: dict[str, Any] = field(default_factory=dict)  # JSON
-    arrays: Arrays = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)  # NumPy's on a wire; in a simulation, tensors on the device
 
     @property
     def nbytes(self) -> int:

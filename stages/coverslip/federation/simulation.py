@@ -7,7 +7,8 @@ import pandas as pd
 from coverslip.config.federation import FederationSettings
 from coverslip.federation.client import Client
 from coverslip.federation.division import client_names
-from coverslip.federation.learner import NetworkLearner, flat_weights, load_flat, tensor_lengths
+from coverslip.federation.flat import FlatWeights, vectors_of
+from coverslip.federation.learner import NetworkLearner, load_flat, tensor_lengths
 from coverslip.federation.messages import Transport
 from coverslip.federation.rounds import Coordinator
 from coverslip.training.progress import Progress
@@ -22,13 +23,16 @@ def in_process(clients: list[Client]) -> Transport:
 def simulate(trainer: Trainer, cases: pd.DataFrame, settings: FederationSettings, progress: Progress) -> None:
     """Train by federation, and leave the kept weights in the trainer's network."""
     network = trainer.network
+    network.require_frozen_statistics()
+    shared = FlatWeights(network)
     seed = trainer.settings.seed
     cases = cases[cases["part"].isin(["train", "validation"])]
     clients = [
-        Client(name, NetworkLearner(trainer, *training_and_validation(own)), settings, seed)
+        Client(name, NetworkLearner(trainer, *training_and_validation(own), shared), settings, seed, outgoing=dict)
         for name, own in cases.groupby(client_names(cases, settings.divide))
     ]
     secret = str(seed).encode()
-    coordinator = Coordinator(in_process(clients), settings, tensor_lengths(network), trainer.task.validation, secret)
-    coordinator.run(flat_weights(network), progress)
+    lengths = tensor_lengths(network)
+    coordinator = Coordinator(in_process(clients), settings, lengths, trainer.task.validation, secret, outgoing=dict)
+    coordinator.run(vectors_of(network), progress)
     load_flat(network, progress.kept())

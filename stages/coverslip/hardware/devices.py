@@ -3,15 +3,17 @@
 import torch
 
 from coverslip.core.errors import CoverslipError
+from coverslip.hardware.gpus import cuda_works, unused_gpu
 from coverslip.hardware.ranks import LOCAL_RANK
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    available = {"cuda": cuda_works(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         name = next(kind for kind, present in available.items() if present)
     if not available[name]:
-        raise CoverslipError(f"train.device is {name}, but this machine has no such device")
+        reason = (name == "cuda" and unused_gpu()) or "this machine has no such device"
+        raise CoverslipError(f"train.device is {name}, but {reason}")
     if name != "cuda":
         return torch.device(name)
     if torch.cuda.device_count() <= LOCAL_RANK:
@@ -29,3 +31,12 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return torch.float32
+
+
+def announce(device: torch.device, precision: torch.dtype, asked_for: str) -> None:
+    where = str(device)
+    if device.type == "cuda":
+        where += f" ({torch.cuda.get_device_name(device)})"
+    print(f"training on {where} in {str(precision).removeprefix('torch.')}", flush=True)
+    if asked_for == "auto" and (problem := unused_gpu()):
+        print(f"note: {problem}", flush=True)

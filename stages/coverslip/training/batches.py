@@ -73,20 +73,26 @@ class Batches(Dataset):
         return images, targets
 
 
+def worker_count(device: torch.device, processes: int) -> int:
+    """None on a CPU, which has no core to spare."""
+    return 0 if device.type == "cpu" else max(0, min(12, CORES // processes - 1))
+
+
 class Loader:
     """Turns plans into tensors on the device, with one set of workers for every epoch and client."""
 
     def __init__(self, batches: Batches, device: torch.device, processes: int) -> None:
         self.device = device
         self.plans: list[BatchPlan] = []
-        workers = 0 if device.type == "cpu" else min(12, CORES // processes - 1)  # a CPU has no core to spare
+        workers = worker_count(device, processes)
         self.torch_loader = DataLoader(
             batches,
             batch_size=None,
             sampler=self.plans,
-            num_workers=max(workers, 0),
+            num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=device.type == "cuda",
+            generator=torch.Generator(),  # or starting the workers would draw on the one that dropout uses
         )
 
     def __call__(self, plans: list[BatchPlan]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:

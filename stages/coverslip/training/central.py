@@ -3,36 +3,35 @@
 import numpy as np
 import torch
 
-from coverslip.core.arrays import Arrays
+from coverslip.hardware.tensors import Anywhere, Tensors, on_host
 from coverslip.training.progress import Progress
 from coverslip.training.trainer import Trainer
 
 
 def train_centrally(trainer: Trainer, training: np.ndarray, validation: np.ndarray, progress: Progress) -> None:
-    optimizer = trainer.fresh_optimizer()
     if progress.history:
-        trainer.network.load(progress.weights)
-        _restore(optimizer, progress.state)
+        trainer.network.load(on_host(progress.weights))
+        _restore(trainer.optimizer, progress.state)
     for epoch in progress.epochs():
         if trainer.settings.optimizer.reset:
-            optimizer = trainer.fresh_optimizer()
-        loss = trainer.train_epoch(training, epoch, optimizer, progress.lr_factor())
+            trainer.reset_optimizer()
+        loss = trainer.train_epoch(training, epoch, progress.lr_factor())
         figures = trainer.task.validation(trainer.validate(validation))
-        progress.record({"loss": loss} | figures, trainer.network.weights(), _state(optimizer))
+        progress.record({"loss": loss} | figures, trainer.network.state_dict(), _state(trainer.optimizer))
 
 
-def _state(optimizer: torch.optim.Optimizer) -> Arrays:
+def _state(optimizer: torch.optim.Optimizer) -> Tensors:
     by_parameter = optimizer.state_dict()["state"].items()
-    return {f"{index}.{name}": value.numpy(force=True) for index, kept in by_parameter for name, value in kept.items()}
+    return {f"{index}.{name}": value for index, kept in by_parameter for name, value in kept.items()}
 
 
-def _restore(optimizer: torch.optim.Optimizer, state: Arrays) -> None:
+def _restore(optimizer: torch.optim.Optimizer, state: Anywhere) -> None:
     parameters = optimizer.param_groups[0]["params"]
-    by_parameter: dict[int, dict[str, torch.Tensor]] = {}
-    for key, array in state.items():
+    by_parameter: dict[int, Tensors] = {}
+    for key, saved in state.items():
         index, name = key.split(".")
-        value = torch.from_numpy(array)
-        if array.ndim:  # a fused step needs its state laid out in memory as the parameter is
+        value = torch.as_tensor(saved)
+        if value.ndim:  # a fused step needs its state laid out in memory as the parameter is
             value = torch.empty_like(parameters[int(index)]).copy_(value)
         by_parameter.setdefault(int(index), {})[name] = value
     optimizer.load_state_dict(optimizer.state_dict() | {"state": by_parameter})

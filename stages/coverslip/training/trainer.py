@@ -1,5 +1,6 @@
 """The one function that trains an epoch, and its validation."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
-from coverslip.hardware.devices import choose_device, choose_precision
+from coverslip.hardware.devices import announce, choose_device, choose_precision
 from coverslip.hardware.ranks import RANK, RANKS, summed_on_ranks
 from coverslip.networks.network import Network
 from coverslip.training.batches import Batches, BatchPlan, Loader, epoch_rows, in_batches
@@ -28,9 +29,14 @@ class Trainer:
         self.scaler = torch.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         self.repeats = cases["repeats"].to_numpy()
         self.loader = Loader(Batches(prepared, self.task), self.device, self.settings.processes)
+        self.optimizer = self._optimizer()
+        # A GPU tunes its kernels anew for each length of batch. On a CPU, padding would only cost time.
+        self.padded_to = 1 if self.device.type == "cpu" else math.ceil(self.settings.batch / RANKS)
         torch.backends.cudnn.benchmark = True
+        if RANK == 0:
+            announce(self.device, self.precision, self.settings.device)
 
-    def fresh_optimizer(self) -> torch.optim.Optimizer:
+    def _optimizer(self) -> torch.optim.Optimizer:
         chosen = self.settings.optimizer
         parameters = self.network.parameters()
         if chosen.name == "sgd":
@@ -38,16 +44,19 @@ class Trainer:
         adam = torch.optim.AdamW if chosen.name == "adamw" else torch.optim.Adam
         return adam(parameters, chosen.lr, (chosen.momentum, 0.999), weight_decay=chosen.weight_decay, fused=True)
 
-    def train_epoch(
-        self, rows: np.ndarray, epoch: int, optimizer: torch.optim.Optimizer, lr_factor: float = 1, proximal: float = 0
-    ) -> float:
+    def reset_optimizer(self) -> None:
+        """As good as a new one, in the memory that it has already."""
+        for state in self.optimizer.state.values():
+            for value in state.values():
+                value.zero_()
+
+    def train_epoch(self, rows: np.ndarray, epoch: int, lr_factor: float = 1, proximal: float = 0) -> float:
         """Train on `rows` once and return the mean loss. `proximal` is FedProx's pull towards the starting weights."""
         random = np.random.default_rng([self.settings.seed, epoch])
         batches = in_batches(epoch_rows(rows, self.repeats, random), self.settings.batch)
         seeds = random.integers(2**31, size=len(batches) + 1) + RANK
-        # A rank with no case in a short batch still takes a step, at no weight, as the others wait for it.
         shares = [batch[RANK::RANKS] for batch in batches]
-        plans = [BatchPlan(share if len(share) else rows[:1], int(seeds[step])) for step, share in enumerate(shares)]
+        plans = [BatchPlan(self._padded(share, rows), int(seeds[step])) for step, share in enumerate(shares)]
         torch.manual_seed(seeds[-1])
         start = [parameter.detach().clone() for parameter in self.network.parameters()] if proximal else []
         total = torch.zeros((), device=self.device)
@@ -55,40 +64,49 @@ class Trainer:
         steps = tqdm(self.loader(plans), f"epoch {epoch + 1}", len(plans), leave=False, disable=RANK > 0 or None)
         for step, (images, targets) in enumerate(steps):
             rate = lr_factor * scheduled_factor(epoch + step / len(plans), self.settings)
-            optimizer.param_groups[0]["lr"] = self.settings.optimizer.lr * rate
+            self.optimizer.param_groups[0]["lr"] = self.settings.optimizer.lr * rate
             with self._autocast():
                 raw = self.parallel(images)
             loss = self.task.losses(raw, targets)[: len(shares[step])].sum() / len(batches[step])
-            self._step(loss * RANKS, optimizer, proximal, start)  # the ranks' gradients are averaged
+            self._step(loss * RANKS, proximal, start)  # the ranks' gradients are averaged
             total += loss.detach()
         return summed_on_ranks(total.numpy(force=True)).item() / max(len(plans), 1)
 
-    def _step(
-        self, loss: torch.Tensor, optimizer: torch.optim.Optimizer, proximal: float, start: list[torch.Tensor]
-    ) -> None:
-        optimizer.zero_grad()
+    def _padded(self, batch: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Filled up with cases that get no weight. A rank with none of its own must still step, as the others wait."""
+        return np.resize(batch if len(batch) else rows[:1], max(len(batch), self.padded_to))
+
+    def _step(self, loss: torch.Tensor, proximal: float, start: list[torch.Tensor]) -> None:
+        self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         if proximal:
-            self.scaler.unscale_(optimizer)
-            for parameter, origin in zip(self.network.parameters(), start, strict=True):
-                if parameter.grad is not None:
-                    parameter.grad.add_(parameter.detach(), alpha=proximal).sub_(origin, alpha=proximal)
-        self.scaler.step(optimizer)
+            self.scaler.unscale_(self.optimizer)
+            self._pull_towards(start, proximal)
+        self.scaler.step(self.optimizer)
         self.scaler.update()
+
+    @torch.no_grad()
+    def _pull_towards(self, start: list[torch.Tensor], strength: float) -> None:
+        """A few kernels for all the tensors together."""
+        tensors = zip(self.network.parameters(), start, strict=True)
+        trained = [(parameter.grad, parameter, origin) for parameter, origin in tensors if parameter.grad is not None]
+        gradients, parameters, origins = zip(*trained, strict=True)
+        torch._foreach_add_(gradients, parameters, alpha=strength)
+        torch._foreach_sub_(gradients, origins, alpha=strength)
 
     @torch.no_grad()
     def validate(self, rows: np.ndarray) -> dict[str, float]:
         """The sums over `rows` of the task's validation terms."""
         self.network.eval()
-        share = rows[RANK::RANKS]
-        # With no rows, one case at no weight still gives the sums their names.
-        batches = in_batches(share if len(share) else np.zeros(1, int), self.settings.batch)
+        first = np.zeros(1, int)  # with no rows, one case at no weight still gives the sums their names
+        batches = in_batches(rows[RANK::RANKS], math.ceil(self.settings.batch / RANKS)) or [first[:0]]
+        loaded = self.loader([BatchPlan(self._padded(batch, first), None) for batch in batches])
         terms = []
-        for images, targets in self.loader([BatchPlan(batch, None) for batch in batches]):
+        for (images, targets), batch in zip(loaded, batches, strict=True):
             with self._autocast():
                 raw = self.network(images)
-            terms.append(self.task.validation_terms(raw, targets))
-        sums = pd.concat(terms)[: len(share)].sum(skipna=False)
+            terms.append(self.task.validation_terms(raw, targets)[: len(batch)])
+        sums = pd.concat(terms).sum(skipna=False)
         return dict(zip(sums.index, summed_on_ranks(sums.to_numpy()).tolist(), strict=True))
 
     def _autocast(self) -> torch.autocast:
