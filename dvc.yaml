@@ -73,6 +73,21 @@ stages:
     outs:
       - data/generated/${study}/tiles
 
+  grading_embed:
+    foreach: ${grading.run}
+    do: &embed
+      cmd: python stages/embed.py ${study} ${item}
+      vars: [study: grading]
+      deps:
+        - stages/embed.py
+        - data/generated/environment/${study}/embed
+        - data/generated/${study}/check/models
+        - networks
+        - data/generated/${study}/networks
+        - data/generated/${study}/tiles
+      outs:
+        - data/generated/${study}/embed/${item}
+
   grading_mosaic: &mosaic
     cmd: python stages/mosaic.py ${study}
     vars: [study: grading]
@@ -131,6 +146,7 @@ stages:
         - networks
         - data/generated/${study}/networks
         - data/generated/${study}/split
+        - data/generated/${study}/embed/${item}
         - data/generated/${study}/plan/${item}
       params:
         - ${study}.train
@@ -259,6 +275,7 @@ stages:
       - data/generated/${study}/check/cohort
       - ${cellularity.data}
   cellularity_tiles: {<<: *tiles, vars: [study: cellularity]}
+  cellularity_embed: {foreach: "${cellularity.run}", do: {<<: *embed, vars: [study: cellularity]}}
   cellularity_mosaic: {<<: *mosaic, vars: [study: cellularity]}
   cellularity_blur: {<<: *blur, vars: [study: cellularity]}
   cellularity_split: {<<: *split, vars: [study: cellularity]}
@@ -284,6 +301,7 @@ stages:
       - data/generated/${study}/check/cohort
       - ${segmentation.data}
   segmentation_tiles: {<<: *tiles, vars: [study: segmentation]}
+  segmentation_embed: {foreach: "${segmentation.run}", do: {<<: *embed, vars: [study: segmentation]}}
   segmentation_mosaic: {<<: *mosaic, vars: [study: segmentation]}
   segmentation_blur: {<<: *blur, vars: [study: segmentation]}
   segmentation_split: {<<: *split, vars: [study: segmentation]}

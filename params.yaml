@@ -30,6 +30,16 @@ grading:
   run: [resnet18]  # picks from `models`
   models:  # each entry overrides `train`
     resnet18: {network: {name: resnet18.a1_in1k}}
+    attention:  # a frozen encoder on every tile, pooled by attention; it also takes files of features
+      network: {name: attention, width: 64, dropout: 0.25}
+      encoder: {name: dinov2-small, pixels: 112, microns_per_pixel: 1.0}
+      epochs: 25
+      batch: 16
+      keep: last
+      single_grade: auto
+      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      schedule: {name: cosine, warmup: 1}
+      augment: {drop_tiles: 0.3}
   train:
     seed: 0
     epochs: 6

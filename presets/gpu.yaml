@@ -5,6 +5,7 @@ grading:  # after the PANDA challenge's winner: the 4x level, 36 tiles of 256 px
   run: [efficientnet_b0]
   models:
     efficientnet_b0: {network: {name: efficientnet_b0.ra_in1k}}
+    attention: {encoder: {pixels: 224, microns_per_pixel: 0.5}}
   train:
     epochs: 30
     batch: 8

@@ -16,6 +16,16 @@ grading:
   run: [resnet18]
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
+    attention:
+      network: {name: attention, width: 64, dropout: 0.25}
+      encoder: {name: dinov2-small, pixels: 112, microns_per_pixel: 1.0}
+      epochs: 25
+      batch: 16
+      keep: last
+      single_grade: auto
+      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      schedule: {name: cosine, warmup: 1}
+      augment: {drop_tiles: 0.3}
   train:
     epochs: 6
     batch: 16

@@ -30,7 +30,7 @@ def main(stage: Stage) -> None:
         title=stage.title,
         training=training,
         networks=[Description(**saved) for saved in read_facts(trained / WEIGHTS)],
-        facts=cohort.facts.for_model(),
+        facts=Cohort.load(inferred).facts.for_model(),
         weights=read_arrays(trained / WEIGHTS),
         whitening=read_arrays(inferred / WHITENING),
         guarantees=Guarantees.from_dict(read_json(calibrated / CALIBRATION)),

@@ -10,6 +10,7 @@ from coverslip.core.paths import SITES, TRAINING, WEIGHTS
 from coverslip.core.stage import Stage, run
 from coverslip.hardware import ranks
 from coverslip.hardware.devices import choose_device
+from coverslip.inputs.features import with_features
 from coverslip.training.fit import curves_csv, prepare, training_facts
 from coverslip.training.folds import mean_curves, on_shared_rows, train_each
 from coverslip.training.workspace import claimed, workspace
@@ -17,7 +18,8 @@ from coverslip.training.workspace import claimed, workspace
 
 def main(stage: Stage) -> None:
     settings = ModelSettings.of(stage.study, stage.model, stage.params["train"], stage.params["models"])
-    folds = on_shared_rows(Cohort.load_folds(stage.folder("split")), settings.sites)
+    folds = [with_features(fold, settings) for fold in Cohort.load_folds(stage.folder("split"))]
+    folds = on_shared_rows(folds, settings.sites)
     task = folds[0].facts.task
     cases = folds[0].cases
     folder = workspace(task, settings, pd.concat(fold.cases for fold in folds))
@@ -29,7 +31,7 @@ def main(stage: Stage) -> None:
             histories = [network.history for network in networks]
             descriptions = [network.description.model_dump() for network in networks]
             write_arrays(out / WEIGHTS, merge_numbered([network.weights for network in networks]), descriptions)
-            write_json(out / TRAINING, training_facts(histories, settings, simulated=True))
+            write_json(out / TRAINING, training_facts(task, histories, settings, simulated=True))
             write_json(out / SITES, sorted(set(cases["site"])))
             write_bytes(stage.curves(stage.model), curves_csv(mean_curves(histories)))
 

@@ -11,13 +11,18 @@ if TYPE_CHECKING:
 environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
-def load(folder: str | PathLike[str], network_code: str | PathLike[str] | None = None) -> "Predictor":
+def load(
+    folder: str | PathLike[str],
+    network_code: str | PathLike[str] | None = None,
+    encoder: str | PathLike[str] | None = None,
+) -> "Predictor":
     """Open a model folder, whose `predict` answers new cases as `coverslip predict` does.
 
     Args:
         folder: such as models/STUDY/MODEL.
         network_code: the file that defines the backbone, where it is your own.
+        encoder: the folder of a frozen encoder's weights or the file of its code, where its name does not find it.
     """
     from coverslip.serving.predictor import Predictor  # every stage imports this package, and few need this
 
-    return Predictor(folder, network_code)
+    return Predictor(folder, network_code, encoder)

@@ -18,7 +18,7 @@ from coverslip.formats.images import case_image, read_image
 from coverslip.formats.masks import case_mask
 from coverslip.formats.raster import Reading
 from coverslip.ingest.cohort import ingest
-from coverslip.inputs import input_for
+from coverslip.inputs.choice import input_for
 from coverslip.serving.files import files_in
 
 LABELS = np.pad(np.array([[1, 1, 2, 255]], "u1").repeat(16, 0).repeat(4, 1), 8)

@@ -78,9 +78,8 @@ def test_nothing_outside_a_tasks_folder_asks_which_task_it_is():
 
 @every_stage
 def test_only_the_stages_that_run_a_network_import_torch(name):
-    assert ("torch" in packages_behind(code_behind(script_of(name)))) == (
-        script_of(name).stem in ("networks", "train", "infer")
-    )
+    code = code_behind(script_of(name)) - {LIBRARY / "formats/features.py"}  # which needs it only for a .pt file
+    assert ("torch" in packages_behind(code)) == (script_of(name).stem in ("networks", "embed", "train", "infer"))
 
 
 @every_stage

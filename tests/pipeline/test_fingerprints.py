@@ -45,7 +45,8 @@ def changed_by(checkout):
 def test_an_edit_reaches_only_the_steps_that_could_run_it(changed_by):
     assert changed_by("splitting/parts.py") == {study: {"split"} for study in STUDIES}
     assert changed_by("federation/rules.py")["segmentation"] == {"federation"}
-    assert changed_by("slides/reading.py")["grading"] >= READS_SLIDES
+    assert changed_by("slides/reading.py")["grading"] >= READS_SLIDES | {"embed"}
+    assert "train" not in changed_by("encoders/modules.py")["grading"]
     assert changed_by(next(LIBRARY.glob("reporting/page/*.jinja")).relative_to(LIBRARY))["grading"] == {"report"}
     for file in ("tasks/__init__.py", "tasks/mask/__init__.py", "tasks/mask/recipe.yaml", "reporting/page/.DS_Store"):
         assert not any(changed_by(file).values())
@@ -75,4 +76,5 @@ def test_the_code_behind_a_script_holds_all_that_pythons_own_finder_sees(script)
     watched_apart = {LIBRARY / "__init__.py", LIBRARY / "serving/__init__.py", *LIBRARY.glob("tasks/**/__init__.py")}
     if script.stem == "train":
         watched_apart |= reached(FEDERATION.glob("*.py"), imported_files) - code_behind(script, "mask")
+        watched_apart |= code_behind(LIBRARY / "encoders/store.py", "mask")
     assert seen - watched_apart <= code_behind(script, "mask")

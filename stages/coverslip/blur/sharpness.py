@@ -15,5 +15,7 @@ def blur_score(rgb: np.ndarray) -> float:
 
 
 def with_blur(cases: pd.DataFrame) -> pd.DataFrame:
+    if "bag" in cases:
+        return cases.assign(blur=np.nan)
     scores = thread_map(lambda case: blur_score(case_image(case)), list(cases.itertuples()), "scoring blur")
     return cases.assign(blur=list(scores))

@@ -21,6 +21,7 @@ MOST_NAMED = 6
 def check_models(study: str, cohort: Cohort, models: dict[str, ModelSettings], conformal: ConformalSettings) -> None:
     for name, settings in models.items():
         try:
+            _check_input(cohort, settings)
             cases = seen_in_training(cohort.cases, settings.sites)
             if settings.federation:
                 client_names(cases, settings.federation.divide)
@@ -29,6 +30,13 @@ def check_models(study: str, cohort: Cohort, models: dict[str, ModelSettings], c
                 raise CoverslipError("it gives no quantiles, which every method in conformal.run needs")
         except CoverslipError as error:
             raise CoverslipError(f"{study}.models.{name}: {error}") from None
+
+
+def _check_input(cohort: Cohort, settings: ModelSettings) -> None:
+    if cohort.facts.features and not settings.network.on_features:
+        raise CoverslipError(
+            "the cohort holds files of features, and this model takes images. Run one whose network.name is attention"
+        )
 
 
 def check_guarantees(study: str, cohort: Cohort, settings: ConformalSettings) -> Iterator[str]:

@@ -4,12 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from coverslip.cohort.features import FeatureKind
 from coverslip.config.federation import ModelSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.formats.features import Bag
 from coverslip.hardware.devices import choose_device
 from coverslip.inference.runner import Runner
+from coverslip.inputs.sample import Sample
 from coverslip.networks.description import Target
 from coverslip.networks.network import Network
+
+SOME_BAG = Bag(np.eye(16, dtype=np.float32), FeatureKind(width=16))
 
 
 def check_networks(study: str, task: str, models: Iterable[tuple[str, ModelSettings]]) -> None:
@@ -26,8 +31,8 @@ def check_networks(study: str, task: str, models: Iterable[tuple[str, ModelSetti
 
 
 def _tried(task: str, settings: ModelSettings) -> Network:
-    network = Network.untrained(task, Target(classes=["one", "another"]), settings)
-    runner = Runner(network, "cpu")
-    grey = runner.prepare(np.full((64, 64, 3), 128, np.uint8))
+    network = Network.untrained(task, Target(classes=["one", "another"]), settings, SOME_BAG.kind.width)
+    runner = Runner.of(network, "cpu")
+    grey = runner.prepare(Sample(np.full((64, 64, 3), 128, np.uint8), SOME_BAG))
     list(runner.run([(None, grey)] * 2, flips=False))
     return network

@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from coverslip.cohort.features import FeatureKind
 from coverslip.cohort.problems import LeftOut, by_cause
 from coverslip.cohort.units import counted
+from coverslip.config.encoder import EncoderSettings
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, write_bytes, write_json
@@ -33,7 +35,10 @@ class ModelFacts(BaseModel):
     white_level: float | Literal["each"] | None = None  # of images of more than 8 bits that state none
     lesion_values: list[str] | None = None  # of masks, where not all paint is lesion
     tiles: TileSettings | None = None  # where the cases are slides
-    blur_cuts: list[float] = []
+    features: FeatureKind | None = None  # where the network takes those
+    encoder: EncoderSettings | None = None  # that made them, unless they were made elsewhere
+    single_grade: Literal["likeliest", "mean"] = "likeliest"
+    blur_cuts: list[float] = []  # none where the cases have no picture
     calibrates_on: Literal["calibration", "validation"] = "calibration"
     folds: int | None = None  # where it calibrates across that many
 
@@ -44,6 +49,10 @@ class ModelFacts(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         return self.model_validate(dict(self) | changes)
+
+    def with_choices(self, training: dict[str, Any]) -> Self:
+        """With what a model's training chose on its validation part."""
+        return self.but(single_grade=training.get("single_grade", self.single_grade))
 
 
 class Facts(ModelFacts):
@@ -93,6 +102,11 @@ class Cohort:
 
     def part(self, name: str) -> pd.DataFrame:
         return self.cases[self.cases["part"] == name].reset_index(drop=True)
+
+
+def stored_names(bags: pd.Series) -> pd.Series:
+    """Each file of features by its folder and name, which are the same wherever the project lies."""
+    return bags.map(lambda file: "/".join(Path(file).parts[-2:]))
 
 
 def fold_folder(folder: Path, fold: int) -> Path:

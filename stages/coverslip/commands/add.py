@@ -15,11 +15,22 @@ from coverslip.core.errors import CoverslipError
 from coverslip.core.files import write_bytes
 from coverslip.core.params import read_params
 from coverslip.core.paths import PARAMS
+from coverslip.formats.features import is_feature_file
+from coverslip.formats.files import find_files, is_image
 from coverslip.tasks import TASKS, recipe_of, task_named
 
 PIPELINE = Path("dvc.yaml")
 PATTERN = "cellularity"  # the study whose entries in dvc.yaml a new one's are copied from
-RESERVED = ("checkpoints", "item", "key", "study", "false", "null", "true")  # a folder; words of DVC and YAML
+RESERVED = (
+    "checkpoints",
+    "features",
+    "item",
+    "key",
+    "study",
+    "false",
+    "null",
+    "true",
+)  # folders; words of DVC and YAML
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +79,18 @@ def _section(arguments: argparse.Namespace) -> str:
     if "${" in values["data"]:
         raise CoverslipError("DVC would take the ${ in that folder's name for a variable; rename it")
     filled = {name: json.dumps(value, ensure_ascii=False) for name, value in values.items()}
-    return recipe.substitute(filled, name=arguments.name, rule_out=", rule_out" if arguments.positive else "")
+    return recipe.substitute(
+        filled,
+        name=arguments.name,
+        model=_first_model(arguments.data),
+        rule_out=", rule_out" if arguments.positive else "",
+    )
+
+
+def _first_model(data: Path) -> str:
+    """The tools that extract features leave a few pictures of each slide beside them."""
+    files = find_files(data)
+    return "attention" if 2 * sum(map(is_feature_file, files)) > sum(map(is_image, files)) else "main"
 
 
 def _with_stages(pipeline: str, name: str, curve: str) -> str:

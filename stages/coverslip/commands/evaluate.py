@@ -40,12 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
     print(*notes, sep="\n")
 
     from coverslip.inference.cohort import infer  # torch and matplotlib take seconds, so mistakes come first
-    from coverslip.inputs import input_for
 
     ensemble = predictor.ensemble
     with TemporaryDirectory() as scratch, atomic_write(arguments.out.resolve()) as out:
-        source = input_for(model.facts, arguments.slide_microns_per_pixel)
-        cohort = source.as_images(cohort, Path(scratch), arguments.leave_out_bad)
+        source = predictor.input(cohort.cases["image"], arguments.slide_microns_per_pixel)
+        cohort = source.prepared_cohort(cohort, Path(scratch), arguments.leave_out_bad)
         infer(ensemble, cohort, Path(scratch))
         metrics = _write_results(model, Outputs.load(Path(scratch)), guarantees, notes, out)
     print(*words.summary(model.study, task_named(model.facts.task), metrics), sep="\n")

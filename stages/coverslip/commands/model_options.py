@@ -18,6 +18,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alpha", type=float, help="the error rate; by default the model's own")
     parser.add_argument("--slide-microns-per-pixel", type=float, metavar="MPP", help="for slides that state none")
     parser.add_argument("--network-code", type=Path, metavar="FILE", help="for a network defined by your own code")
+    parser.add_argument("--encoder", type=Path, metavar="PATH", help="a frozen encoder's folder, or its code")
 
 
 def add_ingest_arguments(parser: argparse.ArgumentParser) -> None:

@@ -27,7 +27,7 @@ def add_cohort_arguments(parser: argparse.ArgumentParser) -> None:
 def open_model(arguments: argparse.Namespace) -> Predictor:
     require_vacant(arguments.out)
     require_outside(arguments.out, [arguments.model, arguments.cohort])
-    return Predictor(arguments.model, arguments.network_code)
+    return Predictor(arguments.model, arguments.network_code, arguments.encoder)
 
 
 def read_cohort(model: Model, arguments: argparse.Namespace, part: str) -> Cohort:

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     options = {name: getattr(arguments, name) for name in PASSED_ON}
-    table = Predictor(arguments.model, arguments.network_code).predict(arguments.inputs, **options)
+    table = Predictor(arguments.model, arguments.network_code, arguments.encoder).predict(arguments.inputs, **options)
     _tell(table.attrs["summary"], arguments.out)
 
 

@@ -33,14 +33,14 @@ def run(arguments: argparse.Namespace) -> None:
 
     from coverslip.inference.cohort import infer  # torch takes seconds, so mistakes come first
     from coverslip.inference.probe import Prober
-    from coverslip.inputs import input_for
+    from coverslip.inputs.choice import input_for
 
-    prober = Prober(predictor.unchecked_ensemble(), model.facts)
+    prober = Prober(predictor.unchecked_ensemble(), model.facts, predictor.encoder)
     if model.probe and (fault := prober.fault(model.probe)):
         print(f"note: this code {fault} than the code that made the model. The new guarantee is for it.")
     with TemporaryDirectory() as scratch:
-        source = input_for(model.facts, arguments.slide_microns_per_pixel)
-        cohort = source.as_images(cohort, Path(scratch), arguments.leave_out_bad)
+        source = input_for(model.facts, arguments.slide_microns_per_pixel, predictor.encoder)
+        cohort = source.prepared_cohort(cohort, Path(scratch), arguments.leave_out_bad)
         infer(prober.ensemble, cohort, Path(scratch))
         outputs = Outputs.load(Path(scratch))
         renewed = replace(

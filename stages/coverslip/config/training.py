@@ -5,14 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from coverslip.config.encoder import Deviation, EncoderSettings, Mean, NetworkName, code_file
 from coverslip.core.settings import Settings, Share
 
 PUBLISHED_UNET = "unet"
+ATTENTION = "attention"  # this and the next are small networks on a frozen encoder's features
+PIXEL_HEAD = "pixel_head"
 
 
 class NetworkSettings(Settings):
-    name: str  # a timm name, hf-hub:OWNER/NAME, local-dir:networks/NAME, networks/FILE.py:FUNCTION or unet
+    name: NetworkName  # or one of the three above
     pretrained: bool = True
+    mean: Mean | None = None  # by default the backbone's own, or ImageNet's where it states none
+    std: Deviation | None = None
+    width: PositiveInt = 64  # of a network on features
     head: list[PositiveInt] = []  # widths of the hidden layers after the backbone
     dropout: Share = 0
     freeze_batchnorm: bool = False  # keep the pretrained statistics
@@ -23,16 +29,20 @@ class NetworkSettings(Settings):
     def _can_be_built(self) -> Self:
         if self.name == PUBLISHED_UNET and (self.pretrained or self.presence):
             raise ValueError("the published U-Net has no pretrained weights and no presence head: set both to false")
-        path = self.name.removeprefix("local-dir:")
-        if (path != self.name or self.code) and (not path.startswith("networks/") or ".." in path):
-            raise ValueError(f"{self.name} must lie in networks/, where DVC sees it change")
         return self
 
     @property
     def code(self) -> Path | None:
         """The file that defines the backbone, where it is the user's own."""
-        file, _, _ = self.name.rpartition(":")
-        return Path(file) if file.endswith(".py") else None
+        return code_file(self.name)
+
+    @property
+    def on_features(self) -> bool:
+        return self.name in (ATTENTION, PIXEL_HEAD)
+
+    @property
+    def pools_tiles(self) -> bool:
+        return self.name == ATTENTION
 
 
 class ImageSettings(Settings):
@@ -88,6 +98,8 @@ class AugmentSettings(Settings):
     contrast: Share = 0
     stain: Share = 0  # how far the amounts of haematoxylin and eosin vary
     chance: Share = 0.5  # of each of: shift-scale-rotate, brightness and contrast, stain
+    drop_tiles: Annotated[float, Field(ge=0, lt=1)] = 0  # attention: the share of a bag that a step leaves out
+    most_tiles: PositiveInt = 1024  # attention: of a bag, in a step; answers use them all
 
 
 class TrainSettings(Settings):
@@ -97,12 +109,14 @@ class TrainSettings(Settings):
     patience: PositiveInt | None = None  # stop after this many epochs without a better validation metric
     keep: Literal["best", "last"] = "best"
     average_flips: bool = False  # at inference, average over the flips that training saw
+    single_grade: Literal["likeliest", "mean", "auto"] = "likeliest"  # auto takes whichever validation prefers
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     processes: PositiveInt = 1  # on each machine; more than one in all runs under torchrun
     machines: PositiveInt = 1
     checkpoint_seconds: NonNegativeFloat = 30  # the least time between checkpoints
     network: NetworkSettings
+    encoder: EncoderSettings = EncoderSettings()  # for a network on features
     image: ImageSettings
     loss: LossSettings
     optimizer: OptimizerSettings
@@ -124,4 +138,6 @@ class TrainSettings(Settings):
             raise ValueError("augment.stain needs colour, but image.grey is true")
         if self.network.name == PUBLISHED_UNET and self.image.pixels % 16:
             raise ValueError("the published U-Net needs image.pixels to be a multiple of 16")
+        if self.network.name == PIXEL_HEAD and not (self.encoder.layers or code_file(self.encoder.name)):
+            raise ValueError(f"{PIXEL_HEAD} needs the encoder's maps: set encoder.layers, such as [6, 9, 12]")
         return self

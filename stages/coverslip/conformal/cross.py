@@ -14,7 +14,7 @@ from coverslip.conformal.calibration import Calibration, calibrate
 from coverslip.conformal.methods import Method
 from coverslip.conformal.predictor import ConformalPredictor
 from coverslip.conformal.rows import BY_CLASS, Rows
-from coverslip.conformal.scores import Band, label_scores, without_gaps
+from coverslip.conformal.scores import Band, always_in, label_scores, without_gaps
 from coverslip.conformal.threshold import ALMOST, Scores
 from coverslip.core.errors import CoverslipError
 
@@ -79,7 +79,7 @@ class CrossCalibration(Calibration):
         else:
             for group, members in self._bounded_groups(rows, alpha):
                 sets[members] = self._conforms([score[members] for score in scores], group, alpha)
-        sets[np.arange(len(rows)), rows.probabilities.argmax(axis=1)] = True
+        sets |= always_in(rows, self.method)
         return without_gaps(sets, axis=1) if self.method.score == "ordinal" else sets
 
     def _interval(self, rows: Rows, alpha: float) -> tuple[np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ OUTPUT_AXES = {
     "area": 2,
     "negative": 1,
 }
-COLUMNS = (*OUTPUT_AXES, "labels", "patients", "folds")
+COLUMNS = (*OUTPUT_AXES, "single", "labels", "patients", "folds")
 
 Column = Any  # given as anything array-like, kept as an array, and None where absent
 
@@ -46,6 +46,7 @@ class Rows:
     missed: Column = None  # [n, G], from `mask_curves`
     area: Column = None  # [n, G], from `mask_curves`
     negative: Column = None  # [n]: the probability of no disease, for ruling out without class probabilities
+    single: Column = None  # [n]: the index of the one class that is answered, where that is not the likeliest
     labels: Column = None  # [n]: a class's index, a value, or whether there is a lesion or disease
     patients: Column = None  # [n]; without it, each row is a patient
     groups: dict[str, Column] = field(default_factory=dict)  # [n] each, as text
@@ -106,6 +107,10 @@ class Rows:
         """The point estimate: the prediction, or else the middle of the quantiles."""
         return (self.quantile_low + self.quantile_high) / 2 if self.prediction is None else self.prediction
 
+    @property
+    def single_labels(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1) if self.single is None else self.single
+
     @cached_property
     def patient_codes(self) -> np.ndarray:
         return np.arange(len(self)) if self.patients is None else coded(self.patients)[1]
@@ -135,8 +140,8 @@ class Rows:
             self._set(name, _numbers(name, values, OUTPUT_AXES.get(name, 1)))
         if self.patients is not None:
             self._set("patients", _text(self.patients))
-        if self.folds is not None:
-            self._set("folds", np.asarray(self.folds, np.intp))
+        for name, indices in self._present(["single", "folds"]).items():
+            self._set(name, np.asarray(indices, np.intp))
         self._set("groups", {name: _text(values) for name, values in self.groups.items()})
 
     def _check_shapes(self) -> None:

@@ -48,12 +48,22 @@ def label_scores(rows: Rows, method: Method) -> np.ndarray:
 
 
 def entry_thresholds(rows: Rows, method: Method) -> np.ndarray:
-    """The lowest threshold that puts each label in the set [n, C]: its score, but the top label is always in."""
+    """The lowest threshold that puts each label in the set [n, C]: its score, but some are always in."""
     entry = label_scores(rows, method)
     if method.score == "aps_inclusive":  # takes labels until their total reaches the threshold
         entry = np.minimum(entry, np.nextafter(aps(rows.probabilities), np.inf))
-    entry[np.arange(len(rows)), rows.probabilities.argmax(axis=1)] = -np.inf
+    entry[always_in(rows, method)] = -np.inf
     return entry
+
+
+def always_in(rows: Rows, method: Method) -> np.ndarray:
+    """The likeliest label and the single answer [n, C]. Adding labels to a set can only raise its coverage."""
+    members = np.zeros(rows.probabilities.shape, bool)
+    members[np.arange(len(rows)), rows.probabilities.argmax(axis=1)] = True
+    if rows.single is None:
+        return members
+    members[np.arange(len(rows)), rows.single] = True
+    return without_gaps(members, axis=1) if method.score == "ordinal" else members
 
 
 def without_gaps(sets: np.ndarray, axis: int) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -30,3 +31,9 @@ def thread_map(work: Callable[[Item], Result], items: Collection[Item], title: s
             yield from (future.result() for future in running)
 
     return iter(tqdm(results(), title, total=len(items), mininterval=1, disable=not title))
+
+
+def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """The last group may be shorter."""
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])

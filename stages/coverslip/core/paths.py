@@ -1,10 +1,12 @@
 """The names of the files that one stage writes and another reads."""
 
+import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
 GENERATED = Path("data/generated")
 ENVIRONMENT = GENERATED / "environment"
+FEATURES = GENERATED / "features"
 MODELS = Path("models")
 REPORTS = Path("reports")
 
@@ -18,3 +20,9 @@ WHITENING = "whitening.safetensors"
 PROBE = "probe.safetensors"
 CALIBRATION = "calibration.json"
 DETAILS = "details.json"
+WHERE = "where"  # the folder of the tiles behind slides' answers
+
+
+def project_root() -> Path:
+    """The real project even for a queued run, whose own copy of it is deleted when the run ends."""
+    return Path(os.environ.get("DVC_ROOT", "."))

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from coverslip.blur.groups import blur_groups
-from coverslip.blur.sharpness import blur_score
 from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Moments
 from coverslip.core.arrays import Arrays, merge_numbered, record_writer, write_arrays
 from coverslip.core.parallel import thread_map
 from coverslip.core.paths import OUTPUTS, WHITENING
-from coverslip.formats.images import case_image
 from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.runner import Runner
+from coverslip.inference.where import save_examples
+from coverslip.inputs.sample import Sample
 from coverslip.tasks.base.answers import BY_FOLD
 
 MOST_FOR_MOMENTS = 1000  # training cases; more hardly move the covariance
@@ -33,7 +33,7 @@ class Seen(NamedTuple):
 def training_moments(runner: Runner, training: pd.DataFrame) -> Moments:
     """What the training cases look like to the network."""
     cases = list(training.iloc[np.random.default_rng(0).permutation(len(training))[:MOST_FOR_MOMENTS]].itertuples())
-    prepared = thread_map(lambda case: (None, runner.prepare(case_image(case))), cases, "training cases")
+    prepared = thread_map(lambda case: (None, runner.prepare(Sample.of(case))), cases, "training cases")
     return Moments.of(np.stack([outputs["embedding"] for _, outputs in runner.run(prepared, flips=False)]))
 
 
@@ -56,7 +56,8 @@ def infer(ensemble: Ensemble, cohort: Cohort, folder: Path) -> None:
     write_arrays(folder / WHITENING, merge_numbered(ensemble.whitenings))
     if "blur_group" not in cases:
         cases["blur_group"] = blur_groups(blur, cohort.facts.blur_cuts)
-    Cohort(cases, cohort.facts).save(folder)
+    Cohort(cases.drop(columns="bag", errors="ignore"), cohort.facts).save(folder)
+    save_examples(ensemble, Cohort(cases, cohort.facts), folder)
 
 
 def _outputs(ensemble: Ensemble, cases: pd.DataFrame) -> Iterator[tuple[float, Arrays]]:
@@ -64,8 +65,8 @@ def _outputs(ensemble: Ensemble, cases: pd.DataFrame) -> Iterator[tuple[float, A
     answering = ensemble.answering
 
     def prepared(case: Any) -> tuple[Seen, np.ndarray]:
-        rgb = case_image(case)
-        return Seen(rgb.shape, blur_score(rgb), answering.truth(case, rgb)), ensemble.prepare(rgb)
+        sample = Sample.of(case)
+        return Seen(sample.shape, sample.blur, answering.truth(case, sample.shape)), ensemble.prepare(sample)
 
     for seen, outputs in ensemble.run(thread_map(prepared, list(cases.itertuples()), "inferring")):
         yield seen.blur, answering.completed(outputs, seen.shape, seen.truth)

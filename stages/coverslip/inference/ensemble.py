@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -10,7 +9,9 @@ import numpy as np
 
 from coverslip.conformal import distances
 from coverslip.core.arrays import Arrays, merge_numbered, split_numbered
-from coverslip.inference.runner import Runner
+from coverslip.core.parallel import in_groups
+from coverslip.inference.runner import BagRunner, Runner
+from coverslip.inputs.sample import Sample
 from coverslip.networks.description import Description
 from coverslip.networks.network import Network
 from coverslip.tasks.base.answers import BY_FOLD, Answering
@@ -24,19 +25,24 @@ class Ensemble:
     whitenings: list[Arrays]  # for each network's distance from its own training data
     answering: Answering
 
-    def prepare(self, rgb: np.ndarray) -> np.ndarray:
-        return self.runners[0].prepare(rgb)
+    def prepare(self, sample: Sample) -> np.ndarray:
+        return self.runners[0].prepare(sample)
 
     def only(self, fold: int) -> Self:
         return replace(self, runners=[self.runners[fold]], whitenings=[self.whitenings[fold]])
 
     def run(self, prepared: Iterable[tuple[Tag, np.ndarray]]) -> Iterator[tuple[Tag, Arrays]]:
         """Each (tag, prepared image) becomes (tag, the mean outputs and "distance", and each network's own)."""
-        remaining = iter(prepared)
-        while batch := list(islice(remaining, self.runners[0].settings.batch)):
+        for batch in in_groups(prepared, self.runners[0].batch):
             by_network = [[outputs for _, outputs in runner.run(batch)] for runner in self.runners]
             for (tag, _), *outputs in zip(batch, *by_network, strict=True):
                 yield tag, self._together(outputs)
+
+    def attention(self, prepared: np.ndarray) -> np.ndarray | None:
+        """Each tile's share, averaged over the networks, where they weigh tiles at all."""
+        if not self.runners[0].settings.network.pools_tiles:
+            return None
+        return np.mean([runner.attention(prepared) for runner in self.runners if isinstance(runner, BagRunner)], axis=0)
 
     def inspect(self, prepared: np.ndarray) -> Arrays:
         """All that there is to see of one image's way through each network."""
@@ -56,4 +62,4 @@ def runners_for(
     descriptions: list[Description], weights: Arrays, code: Path | None, device: str = "auto"
 ) -> list[Runner]:
     pairs = zip(descriptions, split_numbered(weights), strict=True)
-    return [Runner(Network(description, code).load(own), device) for description, own in pairs]
+    return [Runner.of(Network(description, code).load(own), device) for description, own in pairs]

@@ -31,12 +31,13 @@ class Outputs:
     cases: pd.DataFrame
     facts: Facts
     arrays: Arrays  # a row a case, read from disk on demand
+    folder: Path | None = None  # that it was loaded from
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         cohort = Cohort.load(folder)
         records = np.load(folder / OUTPUTS, mmap_mode="r")
-        return cls(cohort.cases, cohort.facts, {name: records[name] for name in records.dtype.names})
+        return cls(cohort.cases, cohort.facts, {name: records[name] for name in records.dtype.names}, folder)
 
     @cached_property
     def answering(self) -> Answering:

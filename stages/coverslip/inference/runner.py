@@ -1,16 +1,18 @@
-"""Run a trained network over pictures."""
+"""Run a trained network over pictures or bags."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
+from coverslip.core.parallel import in_groups
 from coverslip.hardware.devices import choose_device
+from coverslip.inputs.sample import Sample
 from coverslip.networks.network import Network
 from coverslip.networks.preparation import prepare_image
 
@@ -18,6 +20,7 @@ Tag = TypeVar("Tag")
 
 TAPS = 5  # layers that an embedding draws on
 TAP_WIDTH = 64  # channels from each
+BAG_WIDTH = 256  # the most numbers in a bag's embedding
 FLIPS: dict[str, list[list[int]]] = {"none": [], "horizontal": [[2]], "both": [[1], [2], [1, 2]]}  # of [batch, H, W]
 
 
@@ -31,13 +34,25 @@ class Runner:
         self._rows_for_one: list[int] = []  # of each tapped layer's activity, for one image
         torch.backends.cudnn.allow_tf32 = False
 
-    def prepare(self, rgb: np.ndarray) -> np.ndarray:
-        return prepare_image(rgb, self.settings.image)
+    @staticmethod
+    def of(network: Network, device: str = "auto") -> "Runner":
+        return (BagRunner if network.settings.network.on_features else Runner)(network, device)
+
+    @property
+    def batch(self) -> int:
+        return self.settings.batch
+
+    @property
+    def flips(self) -> list[list[int]]:
+        return FLIPS[self.settings.augment.flip] if self.settings.average_flips else []
+
+    def prepare(self, sample: Sample) -> np.ndarray:
+        assert sample.rgb is not None
+        return prepare_image(sample.rgb, self.settings.image)
 
     def run(self, prepared: Iterable[tuple[Tag, np.ndarray]], flips: bool = True) -> Iterator[tuple[Tag, Arrays]]:
         """Each (tag, prepared image) becomes (tag, its outputs and "embedding"), a batch at a time."""
-        remaining = iter(prepared)
-        while batch := list(islice(remaining, self.settings.batch)):
+        for batch in in_groups(prepared, self.batch):
             tags, images = zip(*batch, strict=True)
             outputs = self._outputs(torch.from_numpy(np.stack(images)).to(self.device), flips)
             for index, tag in enumerate(tags):
@@ -58,7 +73,7 @@ class Runner:
     def _outputs(self, images: Tensor, flips: bool) -> Arrays:
         raw, embedding = self._embedded(images)
         views = [raw]
-        for axes in FLIPS[self.settings.augment.flip] if flips and self.settings.average_flips else []:
+        for axes in self.flips if flips else []:
             views.append(self.network.task.unflipped(self.network(images.flip(axes)), axes))
         outputs = self.network.task.read({name: torch.stack([view[name] for view in views]).mean(0) for name in raw})
         if not all(values.isfinite().all() for values in outputs.values()):
@@ -96,3 +111,32 @@ class Runner:
         finally:
             for hook in hooks:
                 hook.remove()
+
+
+class BagRunner(Runner):
+    """One whole bag at a time, since bags differ in length."""
+
+    @property
+    def batch(self) -> int:
+        return 1
+
+    @property
+    def flips(self) -> list[list[int]]:
+        return []
+
+    def prepare(self, sample: Sample) -> np.ndarray:
+        assert sample.bag
+        return sample.bag.features
+
+    @torch.inference_mode()
+    def attention(self, features: np.ndarray) -> np.ndarray:
+        """Each tile's share."""
+        _, shares = self.network.get_submodule("body.backbone").attend(
+            torch.tensor(features[None], device=self.device).float()
+        )  # type: ignore[operator]
+        return shares[0].numpy(force=True)
+
+    def _embedded(self, images: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        """The bag's mean is taken before the head, which learns to ignore what a new scanner or stain changes."""
+        mean = images.mean(1, dtype=torch.float32)
+        return self.network(images), F.adaptive_avg_pool1d(mean, min(mean.shape[1], BAG_WIDTH))

@@ -13,9 +13,10 @@ from coverslip.cohort.problems import LeftOut, by_cause
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
+from coverslip.formats.features import is_feature_file
 from coverslip.formats.files import LARGEST_PATCH_PX, find_images, flat_tiff_side, is_slide
 from coverslip.formats.names import require_one_spelling
-from coverslip.ingest.contents import image_contents, slide_contents
+from coverslip.ingest.contents import bag_contents, image_contents, slide_contents
 from coverslip.ingest.duplicates import duplicate_groups, merge_groups
 from coverslip.ingest.entries import Case, Entry, Listing, within
 from coverslip.ingest.folders import subfolders
@@ -29,7 +30,7 @@ from coverslip.tasks.base.labels import Labels
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "patient_id", "site", "source", "split", "unit"),
     *("sha256", "pixels_sha256", "white_level", "lesion_values"),
-    *("part", "blur", "blur_group", "repeats", "fold", "corners", "slide_file"),  # later stages add these
+    *("part", "blur", "blur_group", "repeats", "fold", "corners", "slide_file", "bag"),  # later stages add these
 }
 
 
@@ -67,6 +68,7 @@ def ingest(folder: Path, task: str, settings: IngestSettings, slides: bool = Fal
         unit=unit_in_words(survey.listings) if by_patient else "image",
         by_patient=by_patient,
         slides=cases[0].contents.slide,
+        features=cases[0].contents.features,
         duplicates={"groups": len(copies), "images": sum(copies)},
         left_out=left_out,
         notes=survey.notes + labels.notes(cases),
@@ -74,6 +76,8 @@ def ingest(folder: Path, task: str, settings: IngestSettings, slides: bool = Fal
         **label_facts,
     )
     table = _table(cases, truth, by_patient)
+    if facts.features:
+        table["bag"] = table["image"]
     return Cohort(table.assign(white_level=str(white_level)) if white_level else table, facts)
 
 
@@ -127,6 +131,7 @@ def _read_cases(entries: list[Entry], labels: Labels, slides: bool) -> list[Case
     read = thread_map(partial(_read, slides=slide_files, settings=labels.settings), entries, "Reading cases")
     cases = [case for case in read if case and not case.entry.problems]
     _check_one_kind(cases)
+    _check_one_encoder(cases)
     _group_duplicates(cases)
     return [case for case in cases if not case.entry.problems]
 
@@ -142,6 +147,8 @@ def _read(entry: Entry, slides: set[Path], settings: IngestSettings) -> Case | N
     if not entry.found:
         return None
     try:
+        if is_feature_file(entry.image):
+            return Case(entry, bag_contents(entry.image))
         if entry.image in slides:
             return Case(entry, slide_contents(entry.image))
         return Case(entry, image_contents(entry.image, entry.masks, settings, entry.extra.get("frame", "")))
@@ -156,6 +163,17 @@ def _check_one_kind(cases: list[Case]) -> None:
         if case.contents.slide != slides:
             odd = "a plain image among slides" if slides else "a slide among plain images"
             case.entry.problems.append(f"it is {odd}; a cohort holds one kind")
+
+
+def _check_one_encoder(cases: list[Case]) -> None:
+    """Features of two encoders share no meaning, even where they have one width."""
+    kinds = [case.contents.features for case in cases]
+    identities = [kind and kind.identity for kind in kinds]
+    for usual, _ in Counter(identities).most_common(1):
+        most = kinds[identities.index(usual)] or "images or slides"
+        for case, kind, identity in zip(cases, kinds, identities, strict=True):
+            if identity != usual:
+                case.entry.problems.append(f"it holds {kind or 'a picture'}, and most of the cohort holds {most}")
 
 
 def _group_duplicates(cases: list[Case]) -> None:

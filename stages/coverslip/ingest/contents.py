@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from coverslip.cohort.features import FeatureKind
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
 from coverslip.formats.decoding import decode
+from coverslip.formats.features import checked_bag
 from coverslip.formats.files import is_whole_slide, slide_files
 from coverslip.formats.images import needed_white_level, to_rgb
 from coverslip.formats.masks import Mask, open_mask, union_of
@@ -28,6 +30,7 @@ class Contents:
     white_level: float | None = None  # that it needs, where it has more than 8 bits and states none
     lesion_share: float = 0
     mask_values: list[list[str]] = field(default_factory=list)  # of each mask
+    features: FeatureKind | None = None  # where the file holds those
 
 
 def slide_contents(slide: Path) -> Contents:
@@ -36,6 +39,14 @@ def slide_contents(slide: Path) -> Contents:
     glance = fingerprint(slide_thumbnail(slide))
     digest = _digest_of([sha256(path) for path in slide_files(slide)])
     return Contents(True, glance, digest, digest, digest)
+
+
+def bag_contents(file: Path) -> Contents:
+    """Only exact copies are found, in whatever format each was saved."""
+    bag = checked_bag(file)
+    values = hashlib.sha256(bag.features.astype(np.float32).data).hexdigest()
+    blank = fingerprint(np.zeros((1, 1, 3), np.uint8))
+    return Contents(False, blank, values, values, sha256(file), features=bag.kind)
 
 
 def image_contents(image: Path, mask_files: list[Path], settings: IngestSettings, frame: str) -> Contents:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
+from coverslip.formats.features import is_feature_file
 from coverslip.formats.files import find_files, is_image, slide_files, unknown_kind, without_parts, without_suffix
 from coverslip.ingest.entries import Entry, Listing, within
 from coverslip.ingest.folders import loose
@@ -21,14 +22,12 @@ class Files:
         self.folder = folder
         every = find_files(folder)
         self.paths = list(filter(is_image, every))
-        self._unknown = {
-            name: path for path in sorted(set(every) - set(self.paths)) for name in _names(path.relative_to(folder))
-        }
+        self.bags = list(filter(is_feature_file, every))
+        others = sorted(set(every) - {*self.paths, *self.bags})
+        self._unknown = {name: path for path in others for name in _names(path.relative_to(folder))}
         self._root = _absolute(folder)
-        self._by_name = defaultdict(list)
-        for path in self.paths:
-            for name in _names(path.relative_to(folder)):
-                self._by_name[name].append(path)
+        # A name without a suffix means the slide or image, where its features lie beside it.
+        self._by_name = _by_name(self.bags, folder) | _by_name(self.paths, folder)
         self._is_link = cache(Path.is_symlink)
 
     def name(self, path: Path) -> str:
@@ -62,7 +61,7 @@ class Files:
 def match(listing: Listing, folder: Path, source: str) -> list[Entry]:
     """One entry for each image, with real paths, and one more for each file that nothing lists."""
     files = Files(folder)
-    there = set(files.paths)
+    there = {*files.paths, *files.bags}
     entries = []
     by_image: dict[Path, Entry] = {}
     for entry in listing.entries:
@@ -73,7 +72,7 @@ def match(listing: Listing, folder: Path, source: str) -> list[Entry]:
             by_image[entry.image] = entry
             entries.append(entry)
 
-    unlisted = there.difference(*([entry.image, *entry.masks] for entry in entries))
+    unlisted = _candidates(files, entries).difference(*([entry.image, *entry.masks] for entry in entries))
     if unlisted:
         unlisted.difference_update(*(slide_files(entry.image) for entry in entries if entry.found))
     searched = tuple(loose(place) + "/" for place in listing.image_folders or [])
@@ -87,6 +86,20 @@ def match(listing: Listing, folder: Path, source: str) -> list[Entry]:
         entry.name = within(source, files.name(entry.image))
         entry.inner_name = files.name(entry.image).removeprefix(f"{files.name(listing.top)}/")
     return entries
+
+
+def _candidates(files: Files, entries: list[Entry]) -> set[Path]:
+    """The files that should be listed. Tools leave thumbnails and coordinates around features, and those are none."""
+    listed = {(entry.image.parent, entry.image.suffix) for entry in entries if is_feature_file(entry.image)}
+    return {bag for bag in files.bags if (bag.parent, bag.suffix) in listed} if listed else set(files.paths)
+
+
+def _by_name(paths: list[Path], folder: Path) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    for path in paths:
+        for name in _names(path.relative_to(folder)):
+            found[name].append(path)
+    return dict(found)
 
 
 def _locate(entry: Entry, files: Files) -> None:

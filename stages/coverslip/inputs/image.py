@@ -13,6 +13,7 @@ from coverslip.formats.decoding import decode
 from coverslip.formats.files import is_whole_slide
 from coverslip.formats.images import needed_white_level, to_rgb, usual_white_level, write_image
 from coverslip.formats.raster import AS_STATED, Reading, WhiteLevel
+from coverslip.inputs.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class ImageInput:
             self._require_known_scale(file, needed_white_level(raster))
         return to_rgb(raster, reading.white_level or self.white_level, file)
 
+    def sample(self, file: Path, reading: Reading = AS_STATED) -> Sample:
+        return Sample(self.picture(file, reading))
+
     def _require_known_scale(self, file: Path, needed: float | None) -> None:
         level = self.white_level
         if needed and level != "each" and not (level and usual_white_level(level) == needed):
@@ -38,8 +42,10 @@ class ImageInput:
                 f"but this model's {own}; give the value of white with --white-level"
             )
 
-    def as_images(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
+    def prepared_cohort(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
         """The cohort with the file of each case's picture, written in `folder` if need be, as its `image`."""
+        if "bag" in cohort.cases:
+            raise CoverslipError("this model was trained on images, and the cohort holds files of features")
         return cohort
 
     def draw_probe(self, file: Path) -> None:

@@ -13,10 +13,13 @@ from coverslip.core.errors import CoverslipError
 from coverslip.formats.files import flat_tiff_side, is_slide
 from coverslip.formats.raster import AS_STATED, Reading
 from coverslip.inputs.image import ImageInput, blotches
+from coverslip.inputs.sample import Sample
 from coverslip.inputs.slides import tiled, with_mosaics
 from coverslip.slides.mosaic import draw_mosaic
+from coverslip.slides.reading import open_slide
 from coverslip.slides.resolution import with_resolution
-from coverslip.slides.tiles import choose_tiles
+from coverslip.slides.tiles import Corner, choose_tiles
+from coverslip.slides.where import Looked
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,21 @@ class MosaicInput(ImageInput):
     suffix = ".tiff"
 
     def picture(self, file: Path, reading: Reading = AS_STATED) -> np.ndarray:
+        return draw_mosaic(file, *self._chosen(file, reading))
+
+    def sample(self, file: Path, reading: Reading = AS_STATED) -> Sample:
+        corners, tiles = self._chosen(file, reading)
+        return Sample(draw_mosaic(file, corners, tiles), looked=mosaic_tiles(file, corners, tiles))
+
+    def _chosen(self, file: Path, reading: Reading) -> tuple[list[Corner], TileSettings]:
         if file.is_file() and not (is_slide(file) or flat_tiff_side(file)):
             raise CoverslipError(f"{file} is not a slide that OpenSlide opens, and this model was trained on slides")
         tiles = with_resolution(self.tiles, reading.microns_per_pixel)
-        return draw_mosaic(file, choose_tiles(file, tiles), tiles)
+        return choose_tiles(file, tiles), tiles
 
-    def as_images(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
+    def prepared_cohort(self, cohort: Cohort, folder: Path, leave_out_bad: bool) -> Cohort:
         if not cohort.facts.slides:
-            raise CoverslipError("this model was trained on slides, and the cohort holds plain images")
+            raise CoverslipError("this model was trained on slides, and the cohort holds none")
         with_tiles = tiled(cohort, self.tiles, leave_out_bad)
         with_tiles.facts.tell(since=cohort.facts)
         return with_mosaics(with_tiles, self.tiles, folder)
@@ -50,3 +60,8 @@ class MosaicInput(ImageInput):
 
     def for_probe(self) -> Self:
         return replace(self, tiles=self.tiles.model_copy(update={"drop_short": False, "usual_microns_per_pixel": None}))
+
+
+def mosaic_tiles(file: Path, corners: list[Corner], settings: TileSettings) -> Looked:
+    with open_slide(file) as slide:
+        return Looked(file, np.array(corners), slide.tile_side(settings))

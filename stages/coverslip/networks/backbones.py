@@ -14,8 +14,9 @@ from torch import nn
 from torch.nn.modules.module import register_module_module_registration_hook
 from torch.utils.hooks import RemovableHandle
 
-from coverslip.config.training import PUBLISHED_UNET, TrainSettings
+from coverslip.config.training import ATTENTION, PIXEL_HEAD, PUBLISHED_UNET, TrainSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.networks.attention import GatedAttention
 from coverslip.networks.description import Blueprint
 
 
@@ -27,9 +28,13 @@ class Backbones:
     settings: TrainSettings
     code: Path | None  # the user's file, where the backbone is their own
     pretrained: bool
+    features: int | None = None  # their width, where a frozen encoder has done the backbone's work
 
     def pooled(self) -> tuple[nn.Module, int]:
         """A backbone that gives features [batch, F], and F."""
+        network = self.settings.network
+        if self.features and network.pools_tiles:
+            return GatedAttention(self.features, network.width, network.dropout), network.width
         backbone, features = self._built(num_classes=0)
         return backbone, features.shape[1]
 
@@ -42,8 +47,10 @@ class Backbones:
     def _built(self, **form: Any) -> tuple[nn.Module, Any]:
         name = self.settings.network.name
         image = self.settings.image
-        if self.settings.network.name == PUBLISHED_UNET:
-            raise CoverslipError(f"network.name {PUBLISHED_UNET} is for masks")
+        if name in (PUBLISHED_UNET, PIXEL_HEAD):
+            raise CoverslipError(f"network.name {name} is for masks")
+        if name == ATTENTION:
+            raise CoverslipError(f"network.name {name} gives no mask; on a frozen encoder, {PIXEL_HEAD} does")
         if self.code:
             backbone = own_backbone(self.code, name.rpartition(":")[2], self.pretrained)
         else:
@@ -56,10 +63,15 @@ class Backbones:
 
 
 def look_up(settings: TrainSettings) -> Blueprint:
+    stated = settings.network.model_dump(include={"mean", "std"}, exclude_none=True)
+    return _published(settings).model_copy(update=stated)
+
+
+def _published(settings: TrainSettings) -> Blueprint:
     name = settings.network.name
     if name == PUBLISHED_UNET:
         return Blueprint(architecture=name, mean=(0, 0, 0), std=(1, 1, 1))
-    if settings.network.code:
+    if settings.network.code or settings.network.on_features:
         return Blueprint(architecture=name)
     try:
         config, architecture, arguments = _timm_config(name)
@@ -130,9 +142,11 @@ def _unloaded_weights() -> Iterator[dict[str, nn.Parameter]]:
             handle.remove()
 
 
-def own_backbone(file: Path, function: str, pretrained: bool) -> nn.Module:
+def own_backbone(file: Path, function: str, pretrained: bool, **arguments: Any) -> nn.Module:
     """The module that `function(pretrained)` in the user's file returns."""
+    if not file.is_file():
+        raise CoverslipError(f"{file} is no file")
     build = runpy.run_path(str(file)).get(function)
     if build is None:
         raise CoverslipError(f"{file} defines no function called {function}")
-    return build(pretrained)
+    return build(pretrained, **arguments)

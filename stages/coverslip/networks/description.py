@@ -32,3 +32,4 @@ class Description(BaseModel):
     target: Target
     blueprint: Blueprint
     settings: TrainSettings
+    features: int | None = None  # their width, for a network that takes them

@@ -17,7 +17,7 @@ from coverslip.tasks.base.learning import Learning
 
 
 class Network(nn.Module):
-    """Takes prepared uint8 images [batch, H, W, channels] and returns raw outputs by name."""
+    """Takes uint8 images [batch, H, W, channels] or bags [batch, tiles, features], and returns raw outputs by name."""
 
     mean: Tensor
     std: Tensor
@@ -31,14 +31,16 @@ class Network(nn.Module):
         for name in ("mean", "std"):
             values = 255 * torch.tensor(getattr(description.blueprint, name), dtype=torch.float32)
             self.register_buffer(name, values.mean() if settings.image.grey else values, persistent=False)
-        self.body = self.task.body(Backbones(description.blueprint, settings, code, pretrained))
+        self.body = self.task.body(Backbones(description.blueprint, settings, code, pretrained, description.features))
         self.to(memory_format=torch.channels_last)
 
     @classmethod
-    def untrained(cls, task: str, target: Target, settings: TrainSettings) -> Self:
-        """The network that training starts from."""
+    def untrained(cls, task: str, target: Target, settings: TrainSettings, features: int | None = None) -> Self:
+        """The network that training starts from. One on features needs their width."""
         torch.manual_seed(settings.seed)
-        description = Description(task=task, target=target, blueprint=look_up(settings), settings=settings.own())
+        description = Description(
+            task=task, target=target, blueprint=look_up(settings), settings=settings.own(), features=features
+        )
         return cls(description, settings.network.code, settings.network.pretrained)
 
     @classmethod
@@ -46,9 +48,11 @@ class Network(nn.Module):
         task = cohort.facts.task
         learning = part_class(task, Learning)
         target = learning.declared_target(cohort.facts) if settings.hides_labels else learning.target_of(cohort)
-        return cls.untrained(task, target, settings)
+        return cls.untrained(task, target, settings, cohort.facts.features.width if cohort.facts.features else None)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
+        if self.settings.network.on_features:
+            return self.body(images.float())
         return self.body(((images - self.mean) / self.std).permute(0, 3, 1, 2))
 
     def train(self, mode: bool = True) -> Self:

@@ -1,23 +1,27 @@
 """One row of answers for each new file."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from coverslip.blur.groups import blur_groups
-from coverslip.blur.sharpness import blur_score
 from coverslip.conformal import Answers
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
+from coverslip.core.paths import WHERE
 from coverslip.formats.images import write_image
 from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.outputs import answering_for
+from coverslip.inputs.sample import Sample
 from coverslip.serving.files import unique_stems
 from coverslip.serving.folder import Model
 from coverslip.serving.request import Request
+from coverslip.slides.where import Looked, save_where
 
 MOST_PIXELS_HELD = 4_000_000  # a larger image is read again for its overlay, so that no batch of them is held
 
@@ -31,6 +35,7 @@ class Waiting(NamedTuple):
     shape: tuple[int, ...]
     blur: float
     rgb: np.ndarray | None
+    looked: Looked | None
 
 
 def answer_files(
@@ -38,7 +43,7 @@ def answer_files(
     ensemble: Ensemble,
     request: Request,
     files: list[Path],
-    picture: Callable[[Path], np.ndarray],
+    sample_of: Callable[[Path], Sample],
     out: Path | None,
 ) -> list[Row]:
     """In the order of `files`. A bad file's row holds its error. Pictures are written to `out` on the way."""
@@ -48,21 +53,27 @@ def answer_files(
 
     def read(file: Path) -> tuple[Waiting, np.ndarray] | None:
         try:
-            rgb = picture(file)
+            sample = sample_of(file)
         except CoverslipError as error:
             rows[file] = {"review": "there is no answer", "error": str(error)}
             return None
-        held = rgb if answering.has_pictures and rgb[..., 0].size <= MOST_PIXELS_HELD else None
-        return Waiting(file, rgb.shape, blur_score(rgb), held), ensemble.prepare(rgb)
+        prepared = ensemble.prepare(sample)
+        held = sample.rgb if answering.has_pictures and math.prod(sample.shape[:2]) <= MOST_PIXELS_HELD else None
+        looked = sample.looked and replace(sample.looked, attention=ensemble.attention(prepared))
+        return Waiting(file, sample.shape, sample.blur, held, looked), prepared
 
     for case, outputs in ensemble.run(filter(None, thread_map(read, files, "predicting"))):
         outputs = answering.completed(outputs, case.shape)
         row, answers = _answer(model, request, case.blur, outputs)
         if out and answering.has_pictures:
-            rgb = picture(case.file) if case.rgb is None else case.rgb
+            rgb = sample_of(case.file).rgb if case.rgb is None else case.rgb
+            assert rgb is not None
             for name, drawn in answering.pictures(rgb, outputs, answers).items():
                 row[name] = f"{name}s/{stems[case.file]}.png"
                 write_image(out / row[name], drawn)
+        if out and case.looked:
+            row[WHERE] = f"{WHERE}/{stems[case.file]}"
+            save_where(case.looked, out / row[WHERE])
         rows[case.file] = row
     return [{"image": str(file)} | rows[file] for file in files]
 

@@ -5,23 +5,32 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
+from coverslip.cohort.cases import ModelFacts
 from coverslip.core.errors import CoverslipError
+from coverslip.formats.features import is_feature_file
 from coverslip.formats.files import find_files, is_image, slide_files, without_parts, without_suffix
 from coverslip.formats.names import require_one_spelling
 from coverslip.formats.tables import PATIENT_COLUMNS, read_table
 
 
-def files_in(inputs: list[Path]) -> tuple[list[Path], list[Path]]:
+def files_in(inputs: list[Path], facts: ModelFacts) -> tuple[list[Path], list[Path]]:
     """The cases, a slide of several files counting once, and the folders' files that are of no kind that is read."""
     every = dict.fromkeys(file for given in inputs for file in (find_files(given) if given.is_dir() else [given]))
     named = set(inputs)
-    files = without_parts(file for file in every if file in named or is_image(file))
+    files = without_parts(file for file in every if file in named or _is_case(file, facts))
     if not files:
+        kind = "file of features" if facts.features and not facts.encoder else "image or slide"
         kinds = ", ".join(sorted({file.suffix or file.name for file in every}))
         others = f"; its files are of kinds that Coverslip does not read ({kinds})" if every else ""
-        raise CoverslipError(f"there is no image or slide in {', '.join(map(str, inputs))}{others}")
+        raise CoverslipError(f"there is no {kind} in {', '.join(map(str, inputs))}{others}")
     used = {part for file in files for part in slide_files(file)}
     return files, [file for file in every if file not in used]
+
+
+def _is_case(file: Path, facts: ModelFacts) -> bool:
+    if is_feature_file(file):
+        return bool(facts.features)
+    return is_image(file) and bool(facts.encoder or not facts.features)
 
 
 def patients_of(files: list[Path], table: Path | None) -> list[str]:

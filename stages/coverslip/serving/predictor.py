@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from coverslip.cohort.units import caveat
+from coverslip.config.encoder import code_file
 from coverslip.conformal.familiarity import LEVEL
 from coverslip.core.arrays import split_numbered
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import atomic_write, require_vacant, write_bytes, write_json
+from coverslip.formats.features import is_feature_file
 from coverslip.formats.raster import Reading
 from coverslip.formats.tables import csv_text
 from coverslip.inference.outputs import answering_for
@@ -23,7 +25,9 @@ from coverslip.serving.folder import Model
 from coverslip.serving.request import Request
 
 if TYPE_CHECKING:
+    from coverslip.encoders.encoder import Encoder
     from coverslip.inference.ensemble import Ensemble
+    from coverslip.inputs.choice import Input
 
 AnyPath = str | PathLike[str]
 
@@ -35,10 +39,11 @@ UNCHECKED = "This folder has format 1, so the code cannot be checked against wha
 class Predictor:
     """A model folder, ready for new cases."""
 
-    def __init__(self, folder: AnyPath, network_code: AnyPath | None = None) -> None:
+    def __init__(self, folder: AnyPath, network_code: AnyPath | None = None, encoder: AnyPath | None = None) -> None:
         self.folder = Path(folder)
         self.model = Model.load(self.folder)
         self.network_code = Path(network_code) if network_code else None
+        self.encoder_location = Path(encoder) if encoder else None
 
     def predict(
         self,
@@ -60,7 +65,7 @@ class Predictor:
 
         Args:
             files: files and folders, or one of either. A bad file's row holds its `error`.
-            out: a new folder for the table, the summary and any masks. Without it nothing is written.
+            out: a new folder for the table, the summary, and any masks or maps. Without it nothing is written.
             method: one of the model's conformal methods; by default the first that fits.
             alpha: that method's error rate; by default the model's own.
             site: where the cases come from, for that site's own guarantee.
@@ -76,19 +81,18 @@ class Predictor:
         if out:
             require_vacant(Path(out))
             require_outside(Path(out), [self.folder, *inputs])
-        found, skipped = files_in(inputs)
+        found, skipped = files_in(inputs, self.model.facts)
         owners = patients_of(found, Path(patients) if patients else None)
         request = Request.of(self.model, method, alpha, site, group, positive)
         if white_level is not None and not 0 < white_level < math.inf:
             raise CoverslipError("the white level must be a number above 0")
         reading = Reading(white_level, str(frame or ""), "" if microns_per_pixel is None else str(microns_per_pixel))
 
-        from coverslip.inputs import input_for
         from coverslip.serving.cases import answer_files  # torch takes seconds, so mistakes come first
 
-        picture = partial(input_for(self.model.facts, slide_microns_per_pixel).picture, reading=reading)
+        sample_of = partial(self.input(found, slide_microns_per_pixel).sample, reading=reading)
         with atomic_write(Path(out).resolve()) if out else nullcontext() as draft:
-            rows = answer_files(self.model, self.ensemble, request, found, picture, draft)
+            rows = answer_files(self.model, self.ensemble, request, found, sample_of, draft)
             table = self._table(rows)
             table.attrs["summary"] = self._summary(pd.DataFrame(rows), pd.Series(owners), request, len(skipped))
             if draft:
@@ -103,10 +107,39 @@ class Predictor:
         model = self.model
         ensemble = self.unchecked_ensemble()
         if model.probe and (
-            fault := Prober(ensemble, model.facts).fault(model.probe) or model.answers_fault(self.folder)
+            fault := Prober(ensemble, model.facts).network_fault(model.probe) or model.answers_fault(self.folder)
         ):
             raise other_code(fault, model.probe)
         return ensemble
+
+    def input(self, files: Iterable[Path | str], slide_microns_per_pixel: float | None) -> "Input":
+        """How those files are read. Files of features need no encoder at hand."""
+        from coverslip.inputs.choice import input_for
+
+        if self.model.facts.encoder and all(map(is_feature_file, files)):
+            return input_for(self.model.facts.but(encoder=None))
+        if self._preparation_fault:
+            raise self._preparation_fault
+        return input_for(self.model.facts, slide_microns_per_pixel, self.encoder)
+
+    @cached_property
+    def encoder(self) -> "Encoder | None":
+        from coverslip.encoders.encoder import Encoder
+
+        settings = self.model.facts.encoder
+        if settings and code_file(settings.name) and not self.encoder_location:
+            raise CoverslipError(
+                f"a model folder holds no code: give its encoder's {code_file(settings.name)} with --encoder"
+            )
+        return Encoder(settings, location=self.encoder_location) if settings else None
+
+    @cached_property
+    def _preparation_fault(self) -> CoverslipError | None:
+        from coverslip.inference.probe import Prober, other_code
+
+        probe = self.model.probe
+        fault = probe and Prober(self.ensemble, self.model.facts, self.encoder).preparation_fault(probe)
+        return other_code(fault, probe) if fault else None
 
     def unchecked_ensemble(self) -> "Ensemble":
         from coverslip.inference.ensemble import Ensemble, runners_for
@@ -126,11 +159,14 @@ class Predictor:
         return table.reindex(columns=[*first_columns, *LAST_COLUMNS])
 
     def _summary(self, rows: pd.DataFrame, patients: pd.Series, request: Request, skipped: int) -> dict[str, Any]:
+        from coverslip.slides.where import NOT_AN_OUTLINE
+
         facts = self.model.facts
         reference = self.model.guarantees.reference
         answered = rows.reindex(columns=["distance", "unfamiliar"]).dropna()
         p_value = reference.shift_p_value(answered["distance"].to_numpy(), patients[answered.index])
         notes = [SYNTHETIC if facts.synthetic else "", caveat(facts.counted), "" if self.model.probe else UNCHECKED]
+        notes.append(NOT_AN_OUTLINE if self.model.settings.network.pools_tiles and "where" in rows else "")
         return {
             "method": request.method,
             "alpha": request.alpha,

@@ -24,6 +24,7 @@ class JpegLevel:
 
     def __init__(self, page: TiffPage) -> None:
         self._page = page
+        page.parent.filehandle.set_lock(True)  # several threads read one slide
         tables = (page.jpegtables or b"")[2:-2]
         header = START_OF_IMAGE + ADOBE_MARKER + COLOUR_TRANSFORMS[PHOTOMETRIC(page.photometric)] + tables
         # Cached by content, because a slide's blank tiles are usually the same bytes.
@@ -45,8 +46,9 @@ class JpegLevel:
         page = self._page
         file = self._page.parent.filehandle
         index = row * page.chunked[1] + column
-        file.seek(page.dataoffsets[index])
-        return file.read(page.databytecounts[index])
+        with file.lock:
+            file.seek(page.dataoffsets[index])
+            return file.read(page.databytecounts[index])
 
 
 def checked_pages(tiff: TiffFile) -> list[TiffPage]:

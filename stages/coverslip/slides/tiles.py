@@ -42,7 +42,7 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
     """The level-0 corners (x, y) of at most per_side x per_side tiles with tissue, best first."""
     wanted = settings.per_side**2
     with open_slide(path) as slide:
-        corners = _best(slide, _survey(slide, settings), wanted)
+        corners = _best(slide, survey_of(slide, settings), wanted)
     if not corners and slide.bits > 8:
         raise CoverslipError(f"{path} has {slide.bits} bits a colour, of which OpenSlide reads 8. Export it with 8.")
     if not corners:
@@ -55,7 +55,7 @@ def choose_tiles(path: Path, settings: TileSettings) -> list[Corner]:
     return corners
 
 
-def _survey(slide: Slide, settings: TileSettings) -> Survey:
+def survey_of(slide: Slide, settings: TileSettings) -> Survey:
     side = slide.tile_side(settings)
     by_hue = settings.tissue == "hue"
     box = (0, 0, slide.width, slide.height) if by_hue else slide.bounds  # hue keeps the grid of format 1
@@ -69,7 +69,7 @@ def _survey(slide: Slide, settings: TileSettings) -> Survey:
     return replace(survey, box=_tissue_box(slide, survey))
 
 
-def _strips(slide: Slide, survey: Survey) -> Iterator[tuple[int, np.ndarray]]:
+def strips(slide: Slide, survey: Survey) -> Iterator[tuple[int, np.ndarray]]:
     """The grid, a few rows of tiles at a time: each strip's top, and its tissue weights."""
     left, top, right, bottom = survey.box
     side = survey.side
@@ -81,10 +81,16 @@ def _strips(slide: Slide, survey: Survey) -> Iterator[tuple[int, np.ndarray]]:
         yield y, survey.rule(slide.read(left, y, columns * px, rows * px, side / px))
 
 
+def tile_sums(weights: np.ndarray, px: int) -> np.ndarray:
+    """A strip's weights, added up within each tile of side `px`."""
+    rows = weights.reshape(-1, px, weights.shape[1]).sum(axis=1, dtype=np.uint32)
+    return rows.reshape(len(rows), -1, px).sum(axis=2)
+
+
 def _tissue_box(slide: Slide, survey: Survey) -> tuple[int, int, int, int]:
     scale = survey.side / survey.judged_px
     boxes = []
-    for top, weights in _strips(slide, survey):
+    for top, weights in strips(slide, survey):
         x, y, width, height = (round(length * scale) for length in cv2.boundingRect(weights))
         if weights.any():
             boxes.append((survey.box[0] + x, top + y, survey.box[0] + x + width, top + y + height))
@@ -96,9 +102,8 @@ def _best(slide: Slide, survey: Survey, wanted: int) -> list[Corner]:
     """Equal tiles are taken in reading order."""
     px = survey.judged_px
     ranked = []
-    for top, weights in _strips(slide, survey):
-        rows = weights.reshape(-1, px, weights.shape[1]).sum(axis=1, dtype=np.uint32)
-        shares = rows.reshape(len(rows), -1, px).sum(axis=2) / (255 * px**2)
+    for top, weights in strips(slide, survey):
+        shares = tile_sums(weights, px) / (255 * px**2)
         for index in np.argsort(-shares, axis=None, kind="stable")[:wanted].tolist():
             row, column = divmod(index, shares.shape[1])
             if shares[row, column] > survey.least_share:

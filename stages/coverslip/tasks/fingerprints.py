@@ -10,7 +10,6 @@ from coverslip.core.fingerprints import (
     digest,
     files_fingerprint,
     imported_files,
-    imported_names,
     library_files,
     library_versions,
     reached,
@@ -19,13 +18,14 @@ from coverslip.tasks import TASKS, part_module
 
 TASKS_FOLDER = LIBRARY / "tasks"
 DESCRIPTIONS = set(TASKS_FOLDER.glob("**/__init__.py"))  # mostly words, which retrain nothing; `check` watches them
+DEVICES = LIBRARY / "hardware/devices.py"
 
 
 def code_fingerprint(start: Path, task: str) -> str:
     """Of the code that `start` can run and its templates, and of the libraries' versions where it runs a network."""
     code = code_behind(start, task)
     templates = {file for folder in {file.parent for file in code - {start}} for file in _templates_in(folder)}
-    runs_a_network = any(name.partition(".")[0] == "torch" for file in code for name in imported_names(file))
+    runs_a_network = DEVICES in code
     return digest(task, files_fingerprint(code | templates), json.dumps(library_versions()) if runs_a_network else "")
 
 
@@ -45,6 +45,8 @@ def _leads_to(file: Path, task: str) -> set[Path]:
         files = files | library_files(part_module(task, file.stem))
     if file.parent == LIBRARY / "training":  # only a federated model goes on from here, and `plan` watches that
         files = {other for other in files if other.parent != FEDERATION}
+    if file == LIBRARY / "inputs/features.py":  # only a model on features goes on from here, and `embed` watches that
+        files = {other for other in files if other.parent.name != "encoders"}
     return files - DESCRIPTIONS
 
 

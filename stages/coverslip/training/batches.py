@@ -11,9 +11,10 @@ import pandas as pd
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from coverslip.config.training import ImageSettings
+from coverslip.config.training import TrainSettings
 from coverslip.core.arrays import Arrays, record_writer
 from coverslip.core.parallel import CORES, thread_map
+from coverslip.formats.features import is_feature_file
 from coverslip.formats.images import case_image
 from coverslip.networks.preparation import prepare_image
 from coverslip.tasks.base.learning import Learning
@@ -39,12 +40,15 @@ def in_batches(rows: np.ndarray, batch: int) -> list[np.ndarray]:
     return np.array_split(rows, math.ceil(len(rows) / batch)) if len(rows) else []
 
 
-def store_prepared(cases: pd.DataFrame, task: type[Learning], settings: ImageSettings, file: Path) -> None:
+def store_prepared(cases: pd.DataFrame, task: type[Learning], settings: TrainSettings, file: Path) -> None:
     """Decode every case once into a file of (image, target) records, so that no cohort need fit in memory."""
 
     def prepared(case: Any) -> Arrays:
+        if is_feature_file(case.image):
+            return {"target": task.prepared_truth(case, (), settings.image)}
         rgb = case_image(case)
-        return {"image": prepare_image(rgb, settings), "target": task.prepared_truth(case, rgb, settings)}
+        image = {} if settings.network.on_features else {"image": prepare_image(rgb, settings.image)}
+        return image | {"target": task.prepared_truth(case, rgb.shape, settings.image)}
 
     with record_writer(file, len(cases)) as write:
         for record in thread_map(prepared, list(cases.itertuples()), "preparing"):

@@ -21,7 +21,7 @@ PREPARED = "prepared.npy"
 
 def prepare(task: str, cases: pd.DataFrame, settings: ModelSettings, folder: Path) -> None:
     if not (folder / PREPARED).exists():
-        store_prepared(cases, part_class(task, Learning), settings.image, folder / PREPARED)
+        store_prepared(cases, part_class(task, Learning), settings, folder / PREPARED)
 
 
 def train(
@@ -45,9 +45,12 @@ def train(
     return progress.history
 
 
-def training_facts(histories: list[list[dict[str, float]]], settings: ModelSettings, simulated: bool) -> dict[str, Any]:
+def training_facts(
+    task: str, histories: list[list[dict[str, float]]], settings: ModelSettings, simulated: bool
+) -> dict[str, Any]:
     """What the metrics say of the run itself, from each network's history."""
     facts: dict[str, Any] = {"epochs": max(map(len, histories))}
+    facts |= part_class(task, Learning).choices(histories, settings)
     if settings.federation:
         from coverslip.federation.privacy import privacy_report
 

@@ -12,7 +12,8 @@ from tqdm import tqdm
 from coverslip.hardware.devices import announce, choose_device, choose_precision
 from coverslip.hardware.ranks import RANK, RANKS, summed_on_ranks
 from coverslip.networks.network import Network
-from coverslip.training.batches import Batches, BatchPlan, Loader, epoch_rows, in_batches
+from coverslip.training.bags import batches_of
+from coverslip.training.batches import BatchPlan, Loader, epoch_rows, in_batches
 from coverslip.training.schedules import scheduled_factor
 
 
@@ -28,7 +29,7 @@ class Trainer:
         self.parallel = DistributedDataParallel(network) if RANKS > 1 else network
         self.scaler = torch.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         self.repeats = cases["repeats"].to_numpy()
-        self.loader = Loader(Batches(prepared, self.task), self.device, self.settings.processes)
+        self.loader = Loader(batches_of(prepared, self.task, cases), self.device, self.settings.processes)
         self.optimizer = self._optimizer()
         # A GPU tunes its kernels anew for each length of batch. On a CPU, padding would only cost time.
         self.padded_to = 1 if self.device.type == "cpu" else math.ceil(self.settings.batch / RANKS)

@@ -1,6 +1,5 @@
 """Where an unfinished run keeps its checkpoint. It lies outside DVC's outputs, which are emptied before a stage."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
+from coverslip.cohort.cases import stored_names
 from coverslip.config.federation import ModelSettings
 from coverslip.core.files import sha256
 from coverslip.core.fingerprints import LIBRARY, digest
-from coverslip.core.paths import GENERATED
+from coverslip.core.paths import GENERATED, project_root
 from coverslip.tasks.fingerprints import code_fingerprint, federation_fingerprint
 
 
@@ -21,7 +21,7 @@ def run_fingerprint(task: str, settings: ModelSettings, cases: pd.DataFrame) -> 
     own_networks = sorted(file for file in Path("networks").rglob("*") if file.is_file())
     return digest(
         settings.model_dump_json(),
-        cases.to_csv(),
+        (cases.assign(bag=stored_names(cases["bag"])) if "bag" in cases else cases).to_csv(),
         code_fingerprint(LIBRARY / "training/folds.py", task),
         federation_fingerprint() if settings.federation else "",
         *map(sha256, own_networks),
@@ -29,9 +29,7 @@ def run_fingerprint(task: str, settings: ModelSettings, cases: pd.DataFrame) -> 
 
 
 def workspace(task: str, settings: ModelSettings, cases: pd.DataFrame) -> Path:
-    """Under the real project even for a queued run, whose own copy of it is deleted when the run dies."""
-    project = Path(os.environ.get("DVC_ROOT", "."))
-    return project / GENERATED / "checkpoints" / run_fingerprint(task, settings, cases)
+    return project_root() / GENERATED / "checkpoints" / run_fingerprint(task, settings, cases)
 
 
 @contextmanager

@@ -99,9 +99,9 @@ class Run:
         calibrated = [reply.facts for reply in self.sites.ask(Message("calibrate", arrays=whitening)).values()]
         guarantees = _pooled([Guarantees.from_dict(site["guarantees"]) for site in calibrated])
         facts = _cohort_facts([ModelFacts(**site["cohort"]) for site in calibrated])
-        training = training_facts([progress.history], self.terms.train, simulated=False)
+        training = training_facts(self.terms.task, [progress.history], self.terms.train, simulated=False)
         told = {"guarantees": guarantees.to_dict(), "cohort": facts.model_dump(), "training": training}
-        runner = Runner(load_flat(self.network, progress.kept()), self.terms.train.device)
+        runner = Runner.of(load_flat(self.network, progress.kept()), self.terms.train.device)
         probe = Prober(Ensemble([runner], [whitening], answering_for(facts)), facts).make()
         sums = {name: reply.facts for name, reply in self.sites.ask(Message("evaluate", told, probe)).items()}
         parts = {"facts": facts, "training": training, "whitening": whitening, "guarantees": guarantees, "probe": probe}

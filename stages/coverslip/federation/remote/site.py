@@ -131,7 +131,7 @@ class Site:
         return hmac.new(self.keys.secret, plain.encode(), "sha256").hexdigest()
 
     def _moments(self, message: Message) -> Message:
-        self.runner = Runner(load_flat(self.network, message.arrays), self.terms.train.device)
+        self.runner = Runner.of(load_flat(self.network, message.arrays), self.terms.train.device)
         return Message(message.kind, arrays=vars(training_moments(self.runner, self.cohort.part("train"))))
 
     def _calibrate(self, message: Message) -> Message:

@@ -24,7 +24,7 @@ class Answering(ABC):
     def __init__(self, facts: ModelFacts) -> None:
         self.facts = facts
 
-    def truth(self, case: Any, rgb: np.ndarray) -> np.ndarray | None:
+    def truth(self, case: Any, shape: tuple[int, ...]) -> np.ndarray | None:
         """Whatever of a case's truth lies in files, and not in its row of the table."""
         return None
 

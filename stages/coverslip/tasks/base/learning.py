@@ -9,7 +9,7 @@ import pandas as pd
 from torch import Tensor, nn
 
 from coverslip.cohort.cases import Cohort, ModelFacts
-from coverslip.config.training import ImageSettings
+from coverslip.config.training import ImageSettings, TrainSettings
 from coverslip.core.arrays import Arrays
 from coverslip.networks.backbones import Backbones
 from coverslip.networks.description import Description, Target
@@ -38,6 +38,11 @@ class Learning(ABC):
     def target_of(cls, cohort: Cohort) -> Target:
         return cls.declared_target(cohort.facts)
 
+    @classmethod
+    def choices(cls, histories: list[list[dict[str, float]]], settings: TrainSettings) -> dict[str, str]:
+        """Whatever is chosen from the networks' validation curves, beyond the epoch. The model's facts keep it."""
+        return {}
+
     @property
     def width(self) -> int:
         """How many numbers the head gives."""
@@ -48,8 +53,8 @@ class Learning(ABC):
         return Scorer(backbone, [features, *self.settings.network.head, self.width], self.settings.network.dropout)
 
     @staticmethod
-    def prepared_truth(case: Any, rgb: np.ndarray, settings: ImageSettings) -> np.ndarray:
-        """What the loss compares a row of the table of cases with."""
+    def prepared_truth(case: Any, shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
+        """What the loss compares a row of the table of cases with, given its picture's shape."""
         return np.array(case.label, np.float32)
 
     @staticmethod

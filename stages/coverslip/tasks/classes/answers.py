@@ -9,7 +9,7 @@ from coverslip.tasks.base.answers import Answering
 
 
 class ClassAnswering(Answering):
-    inputs = ("probabilities",)
+    inputs: tuple[str, ...] = ("probabilities",)
     noun = "class"
 
     def positive(self, stated: list[str]) -> list[str]:
@@ -19,9 +19,9 @@ class ClassAnswering(Answering):
         return {"label": np.array(rows.classes)[rows.labels]}
 
     def network_columns(self, rows: Rows) -> Arrays:
-        likeliest = np.array(rows.classes)[rows.probabilities.argmax(axis=1)]
+        single = np.array(rows.classes)[rows.single_labels]
         by_class = zip(rows.classes, rows.probabilities.T, strict=True)
-        return {"prediction": likeliest} | {f"prob_{name}": values for name, values in by_class}
+        return {"prediction": single} | {f"prob_{name}": values for name, values in by_class}
 
     def answer_columns(self, rows: Rows, answers: Answers) -> Arrays:
         classes = np.array(rows.classes)

@@ -16,7 +16,7 @@ class ClassMetrics(Metrics):
         probabilities = outputs["probabilities"].astype(float)
         indices = np.arange(len(self.classes))
         true = truth[:, None] == indices
-        said = probabilities.argmax(axis=1)[:, None] == indices
+        said = single_answer(outputs)[:, None] == indices
         terms = {"cases": np.ones(len(truth)), "right": (true & said).any(axis=1)}
         terms["squared_probability"] = ((probabilities - true) ** 2).sum(axis=1)
         for index in range(len(self.classes)):
@@ -72,6 +72,10 @@ class ClassMetrics(Metrics):
         if self.named_positive:
             return [[self.classes.index(name) for name in self.named_positive]]
         return [[index] for index in range(len(self.classes))]
+
+
+def single_answer(outputs: Arrays) -> np.ndarray:
+    return outputs["single"] if "single" in outputs else outputs["probabilities"].argmax(axis=1)
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ TASK = replace(
     builds_on="classes",
     losses=("cross_entropy", "cumulative"),
     scores=(*classes.TASK.scores, "ordinal"),
+    parameters=(*classes.TASK.parameters, "train.single_grade"),
     headline=("qwk", "accuracy"),
     curve="qwk",
     promise="The set of grades holds the true grade for {covered} of new cases.",

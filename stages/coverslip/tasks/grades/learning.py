@@ -4,11 +4,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from coverslip.config.training import TrainSettings
 from coverslip.tasks.base.learning import Tensors
 from coverslip.tasks.classes.learning import ClassLearning
 
 
 class GradeLearning(ClassLearning):
+    @classmethod
+    def choices(cls, histories: list[list[dict[str, float]]], settings: TrainSettings) -> dict[str, str]:
+        """One epoch's validation is noisy, so the later half of every network's epochs counts."""
+        if settings.single_grade != "auto":
+            return {"single_grade": "mean"} if settings.single_grade == "mean" else {}
+        later = [row for history in histories for row in history[len(history) // 2 :]]
+        gain = sum(row["val_qwk_of_mean"] - row["val_qwk"] for row in later)
+        return {"single_grade": "mean" if gain >= 0 else "likeliest"}
+
     @property
     def cumulative(self) -> bool:
         return self.loss.name == "cumulative"

@@ -25,9 +25,19 @@ $name:
     folds: null  # cross-validate over all who are not tested; test may then be 0
     min_calibration: 20  # patients
     oversample: {balance: false}
-  run: [main]  # picks from `models`
+  run: [$model]  # picks from `models`
   models:  # each entry overrides `train`
     main: {}
+    attention:  # a frozen encoder on every tile, pooled by attention; it also takes files of features
+      network: {name: attention, width: 64, dropout: 0.25}
+      encoder: {name: dinov2-small, pixels: 224, microns_per_pixel: 0.5}
+      epochs: 25
+      batch: 16
+      keep: last
+      single_grade: auto
+      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      schedule: {name: cosine, warmup: 1}
+      augment: {drop_tiles: 0.3}
   train:
     seed: 0
     batch: 16

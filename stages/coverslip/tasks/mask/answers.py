@@ -21,8 +21,8 @@ class MaskAnswering(Answering):
     promised_to = "{} with a lesion"
     has_pictures = True
 
-    def truth(self, case: Any, rgb: np.ndarray) -> np.ndarray:
-        return case_mask(case, rgb.shape)
+    def truth(self, case: Any, shape: tuple[int, ...]) -> np.ndarray:
+        return case_mask(case, shape)
 
     def completed(self, outputs: Arrays, shape: tuple[int, ...], truth: np.ndarray | None = None) -> Arrays:
         logits = at_size(outputs["logits"], shape)

@@ -21,6 +21,8 @@ class MaskLabels(Labels):
     has_site_folders = True
 
     def read(self, cases: list[Case]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+        if cases[0].contents.features:
+            raise CoverslipError("masks need their images, and this cohort holds files of features")
         chosen = self.settings.lesion_values
         masks = [[mask.as_posix() for mask in case.entry.masks] for case in cases]
         truth: dict[str, list[Any]] = {"masks": masks, "lesion_share": [case.contents.lesion_share for case in cases]}

@@ -7,10 +7,11 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from coverslip.config.training import PUBLISHED_UNET, ImageSettings
+from coverslip.config.training import PIXEL_HEAD, PUBLISHED_UNET, ImageSettings
 from coverslip.core.arrays import Arrays
 from coverslip.formats.masks import case_mask
 from coverslip.networks.backbones import Backbones
+from coverslip.networks.pixel_head import PixelHead
 from coverslip.networks.preparation import resized
 from coverslip.networks.unets import EncoderUNet, PublishedUNet
 from coverslip.tasks.base.learning import Learning, Tensors
@@ -23,11 +24,13 @@ class MaskLearning(Learning):
         network = self.settings.network
         if network.name == PUBLISHED_UNET:
             return PublishedUNet(self.settings.image.channels, network.dropout)
+        if backbones.features and network.name == PIXEL_HEAD:
+            return PixelHead(backbones.features, network.width, self.settings.image.pixels, network.presence)
         return EncoderUNet(*backbones.pyramid(), network.presence)
 
     @staticmethod
-    def prepared_truth(case: Any, rgb: np.ndarray, settings: ImageSettings) -> np.ndarray:
-        mask = case_mask(case, rgb.shape).astype(np.float32)
+    def prepared_truth(case: Any, shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
+        mask = case_mask(case, shape).astype(np.float32)
         return (resized(mask, settings.pixels) >= 0.5).astype(np.uint8)
 
     @staticmethod

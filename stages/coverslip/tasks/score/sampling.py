@@ -26,7 +26,7 @@ class ScoreSampling(Sampling):
                 draws.append(random.choice(np.flatnonzero(band), count))
                 unclaimed &= ~band
         rows = np.concatenate(draws)
-        sharpness = training["blur"].to_numpy()
+        sharpness = training["blur"].fillna(0).to_numpy()
         for place in random.permutation(len(rows))[: oversample.blurry_swaps]:
             row = rows[place]
             rows[place] = random.choice(np.flatnonzero((tenths == tenths[row]) & (sharpness <= sharpness[row])))
