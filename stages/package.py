@@ -19,9 +19,9 @@ def main(stage: Stage) -> None:
     cohort = Cohort.load(stage.folder("split"))
     training = read_json(trained / TRAINING)
     sites = read_json(trained / SITES)
-    trained_on = [seen_in_training(fold.cases, sites) for fold in Cohort.load_folds(stage.folder("split"))]
+    trained_on = pd.concat(seen_in_training(fold.cases, []) for fold in Cohort.load_folds(stage.folder("split")))
     seen = {
-        "trained": pd.concat(trained_on).drop_duplicates("case"),
+        "trained": trained_on[trained_on["site"].isin(sites)].drop_duplicates("case"),
         "calibrated": cohort.part(cohort.facts.calibrates_on),
     }
     model = Model(
