@@ -11,7 +11,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from cohort.folders import make, noise, write_dicom, write_dicom_slide
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, ModelFacts
 from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.images import case_image, read_image
@@ -145,7 +145,10 @@ def test_a_dicom_series_is_one_slide_and_every_level_is_hashed(tmp_path):
     for name in "ab":
         write_dicom_slide(tmp_path, name, noise(name))
     before = run(listing(tmp_path, "a0.dcm", "b1.dcm"), slides=True).cases["sha256"]
-    assert files_in([tmp_path]) == ([tmp_path / "a0.dcm", tmp_path / "b0.dcm"], [tmp_path / "cases.csv"])
+    assert files_in([tmp_path], ModelFacts(task="grades")) == (
+        [tmp_path / "a0.dcm", tmp_path / "b0.dcm"],
+        [tmp_path / "cases.csv"],
+    )
     level = tmp_path / "a1.dcm"
     level.write_bytes(level.read_bytes()[:-2] + b"\xff\xff")
     assert (run(tmp_path, slides=True).cases["sha256"] != before).tolist() == [True, False]
@@ -155,7 +158,7 @@ def test_a_hamamatsu_slides_jpegs_are_no_cases(tmp_path):
     make(tmp_path, ["a.jpg", "a(1,0).jpg", "a_map.jpg", "other.jpg"])
     keys = "[Virtual Microscope Specimen]\r\nImageFile=a.jpg\r\nImageFile(1,0)=a(1,0).jpg\r\nMapFile=a_map.jpg\r\n"
     (tmp_path / "a.vms").write_text(keys)
-    assert files_in([tmp_path]) == ([tmp_path / "a.vms", tmp_path / "other.jpg"], [])
+    assert files_in([tmp_path], ModelFacts(task="grades")) == ([tmp_path / "a.vms", tmp_path / "other.jpg"], [])
 
 
 def test_flat_tiffs_are_slides_once_one_is_too_large_for_a_patch(tmp_path):

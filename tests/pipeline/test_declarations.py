@@ -134,5 +134,7 @@ def test_every_imported_library_is_a_dependency():
 
     files = [file for file in ROOT.glob("stages/**/*.py") if file.parent.name != "remote"]  # Flower brings those
     declared, providers = set(map(normal, PROJECT["project"]["dependencies"])), packages_distributions()
-    imported = packages_behind(files) - sys.stdlib_module_names - {"coverslip"}
+    imported = (
+        packages_behind(files) - sys.stdlib_module_names - {"coverslip", *PROJECT["project"]["optional-dependencies"]}
+    )
     assert not [name for name in imported if not declared & set(map(normal, providers[name]))]

@@ -70,6 +70,8 @@ def test_validation_figures_agree_with_scikit_learn():
     logits[range(200), grades] += 1
     said = logits.argmax(1)
     expected = {"accuracy": accuracy_score(grades, said), "qwk": cohen_kappa_score(grades, said, weights="quadratic")}
+    mean = (logits.softmax(1) @ torch.arange(4.0)).round().long()
+    expected["qwk_of_mean"] = cohen_kappa_score(grades, mean, weights="quadratic")
     assert validation(
         learning("grades", small(loss={"name": "cross_entropy"}), 4), {"values": logits}, grades.float()
     ) == pytest.approx(expected)
