@@ -1,9 +1,10 @@
 """Run each trained network once over every case that did not train it."""
 
+from coverslip.blur.across_sites import as_federated, coarse_cuts, mean_cuts
 from coverslip.cohort.cases import Cohort
 from coverslip.core.arrays import read_arrays, read_facts, write_arrays
 from coverslip.core.files import read_json
-from coverslip.core.paths import PROBE, SITES, TRAINING, WEIGHTS
+from coverslip.core.paths import FEDERATION, PROBE, SITES, TRAINING, WEIGHTS
 from coverslip.core.stage import Stage, run
 from coverslip.inference.cohort import infer, training_moments, whitening_of
 from coverslip.inference.ensemble import Ensemble, runners_for
@@ -20,6 +21,9 @@ def main(stage: Stage) -> None:
     cohort = with_features(Cohort.load(stage.folder("split")), settings)
     cohort.facts = cohort.facts.with_choices(read_json(trained / TRAINING))
     sites = read_json(trained / SITES)
+    if read_json(trained / FEDERATION):
+        cuts = mean_cuts(coarse_cuts(own) for site, own in cohort.part("train").groupby("site") if site in sites)
+        cohort = as_federated(cohort, sites, cuts)
     runners = runners_for(descriptions, read_arrays(trained / WEIGHTS), settings.network.code, settings.device)
     whitenings = []
     for runner, fold in zip(runners, Cohort.load_folds(stage.folder("split")), strict=True):

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from coverslip.cohort.cases import Cohort, seen_in_training
+from coverslip.cohort.cases import Cohort, calibrating, seen_in_training
 from coverslip.core.arrays import read_arrays, read_facts
 from coverslip.core.files import read_json, write_json
 from coverslip.core.paths import CALIBRATION, PROBE, SITES, TRAINING, WEIGHTS, WHITENING
@@ -16,13 +16,13 @@ from coverslip.serving.seen import exact_record, filters_of
 
 def main(stage: Stage) -> None:
     trained, inferred, calibrated = (stage.folder(step, stage.model) for step in ("train", "infer", "calibrate"))
-    cohort = Cohort.load(stage.folder("split"))
+    cohort = Cohort.load(inferred)
     training = read_json(trained / TRAINING)
     sites = read_json(trained / SITES)
     trained_on = pd.concat(seen_in_training(fold.cases, []) for fold in Cohort.load_folds(stage.folder("split")))
     seen = {
         "trained": trained_on[trained_on["site"].isin(sites)].drop_duplicates("case"),
-        "calibrated": cohort.part(cohort.facts.calibrates_on),
+        "calibrated": calibrating(cohort.cases, cohort.facts),
     }
     model = Model(
         study=stage.study,
@@ -30,7 +30,7 @@ def main(stage: Stage) -> None:
         title=stage.title,
         training=training,
         networks=[Description(**saved) for saved in read_facts(trained / WEIGHTS)],
-        facts=Cohort.load(inferred).facts.for_model(),
+        facts=cohort.facts.for_model(),
         weights=read_arrays(trained / WEIGHTS),
         whitening=read_arrays(inferred / WHITENING),
         guarantees=Guarantees.from_dict(read_json(calibrated / CALIBRATION)),

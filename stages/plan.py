@@ -3,7 +3,7 @@
 Each model's output holds a fingerprint of the federation's code if it is federated, and never changes otherwise.
 """
 
-from coverslip.checks.cohort import check_guarantees, check_models
+from coverslip.checks.cohort import check_federation, check_guarantees, check_models
 from coverslip.cohort.cases import Cohort
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import ModelSettings
@@ -21,6 +21,9 @@ def main(stage: Stage) -> None:
     for note in check_guarantees(stage.study, cohort, conformal):
         print(f"note: {note}")
     for name, settings in models.items():
+        if settings.federation and not cohort.facts.folds:
+            for note in check_federation(stage.study, cohort, settings.sites, conformal):
+                print(f"note: across the sites of {name}, {note}")
         write_json(stage.folder("plan", name), {"federation": settings.federation and federation_fingerprint()})
 
 

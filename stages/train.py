@@ -6,7 +6,7 @@ from coverslip.cohort.cases import Cohort
 from coverslip.config.federation import ModelSettings
 from coverslip.core.arrays import merge_numbered, write_arrays
 from coverslip.core.files import write_bytes, write_json
-from coverslip.core.paths import SITES, TRAINING, WEIGHTS
+from coverslip.core.paths import FEDERATION, SITES, TRAINING, WEIGHTS
 from coverslip.core.stage import Stage, run
 from coverslip.hardware import ranks
 from coverslip.hardware.devices import choose_device
@@ -32,7 +32,8 @@ def main(stage: Stage) -> None:
             descriptions = [network.description.model_dump() for network in networks]
             write_arrays(out / WEIGHTS, merge_numbered([network.weights for network in networks]), descriptions)
             write_json(out / TRAINING, training_facts(task, histories, settings, simulated=True))
-            write_json(out / SITES, sorted(set(cases["site"])))
+            write_json(out / SITES, sites := sorted(set(cases["site"])))
+            write_json(out / FEDERATION, sites if settings.federation and len(folds) == 1 else [])
             write_bytes(stage.curves(stage.model), curves_csv(mean_curves(histories)))
 
     if ranks.LAUNCHED:

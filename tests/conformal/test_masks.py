@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from conformal.simulated import errors, lesions
+from conformal.simulated import lesions
 from coverslip.conformal import CUTS, METHODS, Calibration, Method, Rows, calibrate, mask_curves
+from coverslip.conformal.across_sites import calibrate_across_sites, joined
 from coverslip.core.errors import CoverslipError
 
 
@@ -79,13 +80,10 @@ def test_joining_sites_equals_pooling_their_rows(method):
     sites = np.arange(120) // 40
     depths = np.random.default_rng(0).uniform(0, 9, 120) + sites
     rows = lesions(depths, groups={"site": sites}, patients=np.arange(120) // 2, labels=np.arange(120) % 7 > 0)
-    messages = [calibrate(rows[sites == site], method).to_dict() for site in range(4)]  # the last has no rows
-    joined = Calibration.joined([Calibration.from_dict(message) for message in messages])
-    assert joined.thresholds(0.1) == calibrate(rows, method).thresholds(0.1)
-    assert np.isfinite(list(joined.thresholds(0.1).values())).all()
+    messages = [
+        calibrate_across_sites(rows[sites == site], method).to_dict() for site in range(4)
+    ]  # the last has no rows
+    together = joined([Calibration.from_dict(message) for message in messages])
+    assert together.thresholds(0.1) == calibrate(rows, method).thresholds(0.1)
+    assert np.isfinite(list(together.thresholds(0.1).values())).all()
     assert {key for group in messages[0]["groups"].values() for key in group} == {"loss", "patients"}
-
-
-def test_only_masks_can_be_joined():
-    with pytest.raises(CoverslipError, match="only mask"):
-        Calibration.joined([calibrate(errors([1]), METHODS["icp"])])

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from coverslip.cohort.cases import Cohort, seen_in_training
+from coverslip.cohort.cases import Cohort, calibrating, seen_in_training
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import ModelSettings
 from coverslip.conformal import Method, patients_needed
+from coverslip.conformal.across_sites import BY_SITE
 from coverslip.conformal.rows import BY_CLASS
 from coverslip.conformal.threshold import ALMOST
 from coverslip.core.errors import CoverslipError
@@ -43,7 +44,7 @@ def check_guarantees(study: str, cohort: Cohort, settings: ConformalSettings) ->
     """A note for each method that will give some cases the full answer."""
     answering = answering_for(cohort.facts)
     answering.positive(settings.positive or [])
-    cases = cohort.part(cohort.facts.calibrates_on)
+    cases = calibrating(cohort.cases, cohort.facts)
     if settings.delta and cases["unit"].duplicated().any():
         raise CoverslipError(f"{study}.conformal.delta holds only with one image a patient, and some here have several")
     for name, method in methods_for(settings, answering).items():
@@ -54,12 +55,29 @@ def check_guarantees(study: str, cohort: Cohort, settings: ConformalSettings) ->
         promised = (
             cases[answering.is_positive(cases, method.positive)] if method.rules_out else answering.promised(cases)
         )
-        needed = patients_needed(settings.rule_out_alpha if method.rules_out else settings.alpha, settings.delta)
-        if method.pooled_cut:
-            needed *= max(promised[group_column(str(method.group))].nunique(), 1)
+        alpha = settings.rule_out_alpha if method.rules_out else settings.alpha
+        needed = patients_needed(alpha, settings.delta, _sharing_sites(method, cases, promised, cohort))
         weights = _weights_by_group(promised, method, cohort)
-        if len(short := weights[weights < needed * ALMOST]) and not (method.percentile or method.pool_small_groups):
+        if len(short := weights[weights < needed * ALMOST]) and not method.takes_a_shortcut:
             yield _too_few(name, method, short, needed, cohort.facts.counted)
+
+
+def check_federation(study: str, cohort: Cohort, sites: list[str], settings: ConformalSettings) -> list[str]:
+    """The further notes for a model that those sites calibrate together."""
+    members = sorted(set(seen_in_training(cohort.cases, sites)["site"]))
+    federated = Cohort(cohort.cases, cohort.facts.but(federation=members))
+    if calibrating(federated.cases, federated.facts).empty:
+        raise CoverslipError(f"{study}: the federation of {', '.join(members)} has no calibration cases")
+    central = set(check_guarantees(study, cohort, settings))
+    return [note for note in check_guarantees(study, federated, settings) if note not in central]
+
+
+def _sharing_sites(method: Method, cases: pd.DataFrame, promised: pd.DataFrame, cohort: Cohort) -> int:
+    """How many sites share each of the method's thresholds."""
+    if method.pooled_cut:
+        return max(promised[group_column(str(method.group))].nunique(), 1)
+    on_grid = cohort.facts.federation and method.score != "risk"
+    return cases["site"].nunique() if on_grid and method.group != BY_SITE else 1
 
 
 def _weights_by_group(promised: pd.DataFrame, method: Method, cohort: Cohort) -> pd.Series:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import ModelSettings
 from coverslip.config.study import StudySettings
 from coverslip.core.errors import CoverslipError
@@ -24,7 +25,7 @@ class StudyName(Settings):
 def check_study(study: str, params: Any) -> StudySettings:
     settings = StudySettings.parse(params, study)
     _check_data(study, settings)
-    _check_methods(study, settings)
+    check_methods(study, settings)
     _refuse_unused(study, settings.task, _changed(settings))
     for model in settings.run:
         if model not in settings.models:
@@ -45,9 +46,17 @@ def check_model(study: str, settings: StudySettings, model: str) -> None:
         )
     if train.hides_labels and "ingest.range" in task_named(settings.task).parameters and not settings.ingest.range:
         raise CoverslipError(f"{where}: it may not take its scale from the labels, so give {study}.ingest.range")
+    if train.federation and not settings.split.folds:
+        _check_across_sites(study, model, settings.conformal)
     if train.network.code and not train.network.code.is_file():
         raise CoverslipError(f"{where}: network.name points to {train.network.code}, which is no file")
     _refuse_unused(study, settings.task, _changed(train, "train."))
+
+
+def _check_across_sites(study: str, model: str, settings: ConformalSettings) -> None:
+    shortcuts = [f"run: {name}" for name, method in settings.chosen.items() if method.takes_a_shortcut]
+    if refused := ["delta"] if settings.delta else shortcuts:
+        raise CoverslipError(f"{study}.conformal.{refused[0]} does not apply to {model}, which calibrates across sites")
 
 
 def _check_data(study: str, settings: StudySettings) -> None:
@@ -60,14 +69,14 @@ def _check_data(study: str, settings: StudySettings) -> None:
         raise CoverslipError(f"{study}.data: {folder} is no folder (a queued or --temp run needs an absolute path)")
 
 
-def _check_methods(study: str, settings: StudySettings) -> None:
+def check_methods(study: str, settings: StudySettings) -> None:
     task = task_named(settings.task)
     if settings.split.folds and settings.conformal.delta:
         raise CoverslipError(f"{study}.conformal.delta does not go with split.folds, for which nothing is proved")
     for name, method in settings.conformal.chosen.items():
         if method.score not in task.scores:
             raise CoverslipError(f"{study}.conformal.run: {name} does not work for the task {settings.task}")
-        if settings.split.folds and (method.percentile or method.pool_small_groups):
+        if settings.split.folds and method.takes_a_shortcut:
             raise CoverslipError(f"{study}.split.folds does not go with {name}, which takes a published shortcut")
         if settings.conformal.delta and method.percentile:
             raise CoverslipError(f"{study}.conformal.delta does not apply to {name}, which takes a plain percentile")

@@ -61,6 +61,7 @@ class Facts(ModelFacts):
     duplicates: dict[str, int] = {}  # how many `images` are near-duplicates, in how many `groups`
     out_of_fold: bool = False  # there is no test part, and the folds' own cases stand in for it
     held_out: list[str] = []
+    federation: list[str] = []  # the sites of a federated model, which alone calibrate it
     left_out: list[LeftOut] = []
     notes: list[str] = []
 
@@ -111,6 +112,11 @@ def stored_names(bags: pd.Series) -> pd.Series:
 
 def fold_folder(folder: Path, fold: int) -> Path:
     return folder / "folds" / str(fold)
+
+
+def calibrating(cases: pd.DataFrame, facts: Facts) -> pd.DataFrame:
+    cases = cases[cases["part"] == facts.calibrates_on]
+    return cases[cases["site"].isin(facts.federation)] if facts.federation else cases
 
 
 def seen_in_training(cases: pd.DataFrame, sites: list[str]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Judge calibrations whose rows are not at hand to permute: a model folder's, or those of folds."""
+"""Judge calibrations whose rows are not at hand to permute: a model folder's, or those of folds or of sites."""
 
 from collections.abc import Mapping
 from math import ceil, floor
@@ -31,7 +31,7 @@ def _group_tests(trial: Trial) -> dict[str, GroupTest]:
     calibration = trial.calibration
     tests = {}
     for group, (covered, patients) in trial.sums.items():
-        if calibration.method.score == "risk" or isinstance(calibration, CrossCalibration):
+        if calibration.method.score == "risk" or calibration.is_on_grid or isinstance(calibration, CrossCalibration):
             test = from_sums(covered, patients, trial.alpha)
         else:
             p_value = _beta_binomial(covered, patients, calibration.evidence[group], trial.alpha, trial.delta)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from math import ceil, floor, isfinite
+from math import floor, isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from coverslip.conformal.rows import BY_CLASS, MISSING, Rows
 from coverslip.conformal.threshold import (
     ALMOST,
     Evidence,
+    Histogram,
     Losses,
     Scores,
     count_sites,
@@ -45,12 +46,12 @@ class Calibration:
             raise CoverslipError(f"calibration had the classes {self.classes}, but the new rows have {rows.classes}")
         thresholds = group_thresholds(self.evidence, self.method, alpha, delta)
         names, codes = predictor.groups
-        needed = patients_needed(alpha, delta)
+        needed = patients_needed(alpha, delta, self.sites)
         unbounded = [name for name in names if np.isinf(thresholds[name])]
         if self.method.group == BY_CLASS:  # any class could be the true one, so every row gets the reason
             reasons = np.array([_rare_classes(unbounded, needed)] * len(rows), object)
         else:
-            why = {name: f"{self._cause(name, alpha, needed)}, so {self._everything}" for name in unbounded}
+            why = {name: f"{self._cause(name, needed)}, so {self._everything}" for name in unbounded}
             reasons = np.array([why.get(name, "") for name in names], object)[codes]
         return replace(predictor.answers(thresholds), reasons=reasons)
 
@@ -63,19 +64,11 @@ class Calibration:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         method = Method(**saved["method"])
-        kind = Losses if method.score == "risk" else Scores
         evidence = {
-            name: kind(**{key: np.array(values, float) for key, values in group.items()})
+            name: _kind_of(group)(**{key: np.array(values, float) for key, values in group.items()})
             for name, group in saved["groups"].items()
         }
         return cls(method, evidence, tuple(saved["classes"]))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Calibration"]) -> "Calibration":
-        """Mask calibrations made at separate sites, as if their rows had been pooled."""
-        if len({part.method for part in parts}) != 1 or parts[0].method.score != "risk":
-            raise CoverslipError("only mask calibrations that were made with one method can be joined")
-        return cls.pooled(parts)
 
     @staticmethod
     def pooled(parts: Sequence["Calibration"]) -> "Calibration":
@@ -92,6 +85,17 @@ class Calibration:
         return round(sum(float(group.patients) for group in self.evidence.values()))
 
     @property
+    def is_on_grid(self) -> bool:
+        return any(isinstance(group, Histogram) for group in self.evidence.values())
+
+    @property
+    def sites(self) -> int:
+        """How many sites share each threshold, each with a new patient to allow for."""
+        if self.is_on_grid:
+            return int(max(group.sites for group in self.evidence.values()))
+        return int(count_sites(self.evidence)) if self.method.pooled_cut else 1
+
+    @property
     def _everything(self) -> str:
         if self.method.rules_out:
             return "no case is cleared"
@@ -99,12 +103,10 @@ class Calibration:
             return "the safe mask is the whole image"
         return "this is the full set" if self.classes else "this is the full range"
 
-    def _cause(self, name: str, alpha: float, needed: int) -> str:
+    def _cause(self, name: str, needed: int) -> str:
         subject = ""
         groups = list(self.evidence.values())
-        if self.method.pooled_cut:
-            needed = ceil(count_sites(self.evidence) * (1 / alpha - 1) * ALMOST)
-        elif self.method.group and not self.method.pool_small_groups:
+        if self.method.promises_each_group and not self.method.pool_small_groups:
             if name == MISSING:
                 return f"the {self.method.group} is missing"
             subject = f" in {self.method.group} '{name}'"
@@ -112,6 +114,8 @@ class Calibration:
                 return f"calibration has not seen {self.method.group} '{name}' ({needed} patients are needed)"
             groups = [self.evidence[name]]
         patients = floor(10 * sum(group.patients for group in groups) / ALMOST) / 10  # 8.96 must not read as 9
+        if patients >= needed and self.is_on_grid:
+            return f"too many calibration errors{subject} were wider than the whole range"
         if patients >= needed:
             return f"the model missed too much of the calibration lesions{subject} at every cut"
         kind = "positive " if self.method.rules_out else ""
@@ -122,6 +126,12 @@ def calibrate(rows: Rows, method: Method) -> Calibration:
     """Learn from labelled rows of patients whom the model has never seen."""
     predictor = ConformalPredictor(rows, method)
     return Calibration(method, predictor.evidence(predictor.rows.weights), rows.classes)
+
+
+def _kind_of(saved: dict[str, Any]) -> type[Scores | Losses]:
+    if "loss" in saved:
+        return Losses
+    return Histogram if "sites" in saved else Scores
 
 
 def _rare_classes(names: list[str], needed: int) -> str:

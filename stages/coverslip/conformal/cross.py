@@ -123,7 +123,7 @@ class CrossCalibration(Calibration):
 
 def cross_calibrate(rows: Rows, method: Method) -> CrossCalibration:
     """Learn from labelled rows whose `folds`, counted from 0, say which network scored each."""
-    if method.percentile or method.pool_small_groups:
+    if method.takes_a_shortcut:
         raise CoverslipError("the published shortcuts percentile and pool_small_groups do not apply to folds")
     folds = range(rows.folds.max() + 1)
     return CrossCalibration.of_folds([calibrate(rows[rows.folds == fold], method) for fold in folds])

@@ -69,6 +69,10 @@ class Method:
         return [cost for cost, paid in costs.items() if paid]
 
     @property
+    def takes_a_shortcut(self) -> bool:
+        return self.percentile or self.pool_small_groups
+
+    @property
     def needs_group(self) -> bool:
         """Whether a new case must say which group it is in."""
         return self.promises_each_group and self.group != BY_CLASS

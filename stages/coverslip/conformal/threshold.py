@@ -35,6 +35,11 @@ class Scores:
     def patients(self) -> np.ndarray:
         return self.weights.sum(axis=-1)
 
+    @property
+    def at_infinity(self) -> np.ndarray | int:
+        """The weight that lies above every score."""
+        return 1
+
     def weight_below(self, scores: np.ndarray) -> np.ndarray:
         """For each of `scores`, the weight of those here that are smaller."""
         return np.append(0, self.weights.cumsum())[np.searchsorted(self.scores, scores)]
@@ -44,6 +49,28 @@ class Scores:
         scores = np.concatenate([part.scores for part in parts])
         order = np.argsort(scores, kind="stable")
         return cls(scores[order], np.concatenate([part.weights for part in parts], axis=-1)[..., order])
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Scores):
+    """Scores from several sites, each rounded up to the edge of its bin."""
+
+    overflow: np.ndarray  # []: the weight beyond the last bin
+    sites: np.ndarray  # []: how many may bring the next patient
+
+    @property
+    def patients(self) -> np.ndarray:
+        return super().patients + self.overflow
+
+    @property
+    def at_infinity(self) -> np.ndarray:
+        return self.sites + self.overflow
+
+    @classmethod
+    def pooled(cls, parts: Collection[Self]) -> Self:
+        edges, bins = np.unique(np.concatenate([part.scores for part in parts]), return_inverse=True)
+        weights = np.bincount(bins, np.concatenate([part.weights for part in parts]), len(edges))
+        return cls(edges, weights, np.sum([part.overflow for part in parts]), np.sum([part.sites for part in parts]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +89,15 @@ def check_levels(alpha: float, delta: float | None) -> None:
             raise CoverslipError(f"{name} must lie between 0 and 1, as 0.1 does for 10%; got {level:g}")
 
 
-def threshold(scores: np.ndarray, weights: np.ndarray, alpha: float, delta: float | None = None) -> np.ndarray:
+def threshold(
+    scores: np.ndarray, weights: np.ndarray, alpha: float, delta: float | None = None, at_infinity: np.ndarray | int = 1
+) -> np.ndarray:
     """The smallest of the sorted scores [n] at which the share of weight [..., n] reaches 1 - alpha.
 
-    Infinity has weight 1: it stands for the new patient (Lee, Barber and Willett, arXiv 2306.06342).
+    Infinity's weight stands for the new patient (Lee, Barber and Willett, arXiv 2306.06342), or for one at each site.
     """
     patients = weights.sum(axis=-1)
-    needed = (1 - alpha) * (patients + 1)
+    needed = (1 - alpha) * (patients + at_infinity)
     if delta is not None:
         needed = np.maximum(needed, np.vectorize(confident_rank)(patients.astype(int), alpha, delta))
     return _first_to_reach(scores, weights, needed * ALMOST)
@@ -101,11 +130,11 @@ def risk_cut(loss: np.ndarray, patients: np.ndarray, alpha: float, sites: np.nda
     return np.where(safe.any(axis=-1), CUTS[safe.argmax(axis=-1)], -np.inf)
 
 
-def patients_needed(alpha: float, delta: float | None = None) -> int:
+def patients_needed(alpha: float, delta: float | None = None, sites: int = 1) -> int:
     """The fewest calibration patients, in each group, that can give less than the full set, range or image."""
     check_levels(alpha, delta)
     for_confidence = 0 if delta is None else log(delta) / log1p(-alpha)
-    return ceil(max(1 / alpha - 1, for_confidence) * ALMOST)
+    return ceil(max(sites * (1 / alpha - 1), for_confidence) * ALMOST)
 
 
 def group_thresholds(evidence: Evidence, method: Method, alpha: float, delta: float | None) -> Thresholds:
@@ -118,7 +147,7 @@ def group_thresholds(evidence: Evidence, method: Method, alpha: float, delta: fl
     def rule(group: Scores) -> np.ndarray:
         if method.percentile:
             return plain_percentile(group.scores, group.weights, alpha)
-        return threshold(group.scores, group.weights, alpha, delta)
+        return threshold(group.scores, group.weights, alpha, delta, group.at_infinity)
 
     fallback = rule(Scores.pooled(evidence.values())) if method.pool_small_groups and evidence else np.array(np.inf)
     own = {name: rule(group) for name, group in evidence.items() if name != MISSING}
@@ -142,6 +171,8 @@ def count_sites(evidence: Evidence) -> np.ndarray:
 def _check_delta_applies(evidence: Evidence, method: Method) -> None:
     if method.score == "risk" or method.percentile:
         raise CoverslipError("delta does not apply to masks or to a plain percentile; leave it out")
+    if any(isinstance(group, Histogram) for group in evidence.values()):
+        raise CoverslipError("delta does not apply across sites; leave it out")
     if any(((group.weights > 0) & (group.weights < 1)).any() for group in evidence.values()):
         raise CoverslipError("delta holds only with one row a patient; leave it out, or keep one row of each patient")
 

@@ -15,6 +15,7 @@ FACTS = "facts.json"
 WEIGHTS = "weights.safetensors"
 TRAINING = "training.json"
 SITES = "sites.json"  # those that a model trained on
+FEDERATION = "federation.json"  # those that calibrate it together, if it is federated
 OUTPUTS = "outputs.npy"
 WHITENING = "whitening.safetensors"
 PROBE = "probe.safetensors"

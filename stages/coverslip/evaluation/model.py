@@ -125,7 +125,7 @@ class _Parts:
         """By permutation where that applies, and the calibration rows are at hand."""
         guarantees = self.guarantees
         rows = self.rows
-        if "calibration" not in rows or self.outputs.facts.folds:
+        if "calibration" not in rows or self.outputs.facts.folds or guarantees.are_on_grid:
             return assess(guarantees.calibrations, rows["test"], guarantees.alphas, guarantees.delta)
         return audit(
             rows["calibration"], rows["test"], guarantees.methods, guarantees.alphas, guarantees.delta, resplits

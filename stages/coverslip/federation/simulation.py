@@ -30,6 +30,7 @@ def simulate(trainer: Trainer, cases: pd.DataFrame, settings: FederationSettings
     clients = [
         Client(name, NetworkLearner(trainer, *training_and_validation(own), shared), settings, seed, outgoing=dict)
         for name, own in cases.groupby(client_names(cases, settings.divide))
+        if (own["part"] == "train").any()  # an update of zeros would still drag the adaptive bounds
     ]
     secret = str(seed).encode()
     lengths = tensor_lengths(network)

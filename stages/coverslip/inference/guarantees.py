@@ -1,11 +1,14 @@
 """Everything that one model learns from its calibration cases."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any, Self
 
 from coverslip.config.conformal import ConformalSettings
 from coverslip.conformal import Answers, Calibration, Method, Reference, Rows, calibrate
+from coverslip.conformal.across_sites import calibrate_across_sites, joined
 from coverslip.conformal.cross import CrossCalibration, cross_calibrate
 from coverslip.conformal.rows import BY_CLASS
 from coverslip.core.errors import CoverslipError
@@ -42,7 +45,8 @@ class Guarantees:
         """Calibrate each method that the model's outputs allow: one without quantiles has no CQR."""
         methods = methods_for(settings, outputs.answering)
         rows = outputs.rows("calibration", groups_of(methods.values()))
-        learn = calibrate if rows.folds is None else cross_calibrate
+        learn = calibrate_across_sites if outputs.facts.federation else calibrate
+        learn = learn if rows.folds is None else cross_calibrate
         calibrations = {name: learn(rows, method) for name, method in methods.items() if method.fits(rows)}
         if not calibrations:
             raise CoverslipError(f"conformal.run: none of {', '.join(methods)} works on this model's outputs")
@@ -52,6 +56,16 @@ class Guarantees:
         for name in calibrations:
             guarantees.thresholds(name)  # refuses a delta that could not hold
         return guarantees
+
+    @classmethod
+    def joined(cls, sites: Sequence[Self]) -> Self:
+        """A federation's, from each site's own."""
+        calibrations = {name: joined([site.calibrations[name] for site in sites]) for name in sites[0].methods}
+        return replace(sites[0], calibrations=calibrations, reference=reduce(add, (site.reference for site in sites)))
+
+    @property
+    def are_on_grid(self) -> bool:
+        return any(calibration.is_on_grid for calibration in self.calibrations.values())
 
     @property
     def methods(self) -> dict[str, Method]:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from coverslip.cohort.cases import Cohort, Facts, ModelFacts
+from coverslip.cohort.cases import Cohort, Facts, ModelFacts, calibrating
 from coverslip.conformal import Rows
 from coverslip.core.arrays import Arrays
 from coverslip.core.paths import OUTPUTS
@@ -47,7 +47,9 @@ class Outputs:
         """The part's cases, indexed by their rows in `arrays`. With folds, out-of-fold cases fill in for a part."""
         if self.facts.folds and (name == "validation" or self.facts.out_of_fold):
             name = "calibration"
-        return self.cases[self.cases["part"] == (self.facts.calibrates_on if name == "calibration" else name)]
+        if name != "calibration":
+            return self.cases[self.cases["part"] == name]
+        return calibrating(self.cases, self.facts)
 
     def of(self, cases: pd.DataFrame) -> Arrays:
         """The outputs that answers are made from, for those cases."""
