@@ -209,9 +209,12 @@ def test_one_folder_for_each_class(tmp_path, layout):
     assert cohort.cases["unit"].tolist() == ["p1", "p2", "p2"]
 
 
-def test_sites_with_tables_of_their_own_are_no_classes(tmp_path):
-    for site in ("north", "south"):
-        make(tmp_path / site, ["a.png"], cases="image,label\na,1")
+def test_sites_with_tables_of_their_own_are_sites_and_no_classes(tmp_path):
+    for site, label in {"north": "cyst", "south": "mass"}.items():
+        make(tmp_path / site, ["a.png"], cases=f"image,label,patient\na,{label},1")
+    cohort = run(tmp_path, "classes")
+    assert (cohort.facts.classes, list(cohort.cases["site"])) == (["cyst", "mass"], ["north", "south"])
+    make(tmp_path / "scans", ["b.png"])
     with pytest.raises(CoverslipError, match="several datasets"):
         run(tmp_path, "classes")
 

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     require_flower()
-    terms = Terms.read(arguments.params, arguments.model)
+    terms = Terms.read(arguments.params, arguments.study, arguments.model)
     keys = CoordinatorKeys.load(arguments.keys)
     family = socket.AF_INET6 if ":" in arguments.listen.host else socket.AF_INET
     with socket.create_server(arguments.listen, family=family) as listener:

@@ -22,7 +22,7 @@ from coverslip.ingest.entries import Case, Entry, Listing, within
 from coverslip.ingest.folders import subfolders
 from coverslip.ingest.matching import match
 from coverslip.ingest.patients import identify, shared_id_notes, unit_in_words
-from coverslip.ingest.survey import find_layout, part_folders, recognise, split_by_folders
+from coverslip.ingest.survey import find_layout, holds_tabled_sites, part_folders, recognise, split_by_folders
 from coverslip.ingest.white_level import choose_white_level
 from coverslip.tasks import part_class
 from coverslip.tasks.base.labels import Labels
@@ -83,7 +83,7 @@ def ingest(folder: Path, task: str, settings: IngestSettings, slides: bool = Fal
 
 def _sources(folder: Path, labels: Labels) -> dict[str, Path]:
     """The site folders by name. A cohort without them has one source, with no name."""
-    if not labels.has_site_folders:
+    if not labels.has_site_folders and not holds_tabled_sites(folder, labels.layouts, labels.settings):
         return {"": folder}
     if not subfolders(folder) or recognise(folder, labels.layouts, labels.settings) or part_folders(folder):
         return {folder.resolve().name: folder}

@@ -9,7 +9,7 @@ from coverslip.core.errors import CoverslipError
 from coverslip.formats.files import find_images
 from coverslip.formats.names import SPLITS
 from coverslip.ingest.entries import Layout, Listing
-from coverslip.ingest.folders import loose, subfolders
+from coverslip.ingest.folders import child, loose, subfolders
 
 
 def recognise(folder: Path, layouts: Sequence[Layout], settings: IngestSettings) -> Listing | None:
@@ -32,6 +32,14 @@ def find_layout(folder: Path, layouts: Sequence[Layout], settings: IngestSetting
             f"{folder} has no cases.csv, and no other layout that this task knows; see docs/your-data.md"
         )
     return nested.popitem()[1]
+
+
+def holds_tabled_sites(folder: Path, layouts: Sequence[Layout], settings: IngestSettings) -> bool:
+    """Whether it is nothing but two or more sub-folders, each with a table of its own cases."""
+    inner = subfolders(folder)
+    if len(inner) < 2 or not all(child(path, "cases.csv", "cases.xlsx") for path in inner):
+        return False
+    return not (recognise(folder, layouts, settings) or part_folders(folder))
 
 
 def part_folders(folder: Path) -> list[Path]:

@@ -5,52 +5,33 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
-from coverslip.config.phantoms import PhantomSettings
+from coverslip.core.files import read_json
 from coverslip.core.fingerprints import LIBRARY
 from coverslip.core.settings import merged
-from coverslip.federation.remote.keys import Members, make_keys
-from coverslip.phantoms.ultrasound import draw
+from coverslip.federation.remote import wire
+from coverslip.federation.remote.coordinator import lead
+from coverslip.federation.remote.keys import CoordinatorKeys, Members, make_keys
+from coverslip.federation.remote.terms import Terms
+from coverslip.ingest.folders import subfolders
+from federation.remote.studies import DRAW, STUDIES
 
 PATIENCE = 600  # seconds; only a failing test waits this long
-STUDY = {
-    "data": "data",
-    "phantoms": {"patients": 96},
-    "ingest": {},
-    "split": {"validation": 0.2, "calibration": 0.25, "test": 0.2, "min_calibration": 0},
-    "train": {
-        "epochs": 8,
-        "batch": 4,
-        "device": "cpu",
-        "precision": "float32",
-        "network": {"name": "test_resnet", "pretrained": False, "freeze_batchnorm": True},
-        "image": {"pixels": 32, "grey": True},
-        "loss": {"name": "dice"},
-        "optimizer": {"lr": 0.003},
-        "augment": {"flip": "horizontal"},
-    },
-    "models": {
-        "central": {},
-        "fedavg": {"federation": {}},
-        "secure": {"federation": {"secure_sum": {}, "server_momentum": 0.5}},
-    },
-    "run": ["fedavg", "secure"],
-    "conformal": {"alpha": 0.3, "resplits": 200, "run": ["risk_site", "risk_federated"]},
-}
 
 
 class Federation:
-    """Three phantom hospitals with their keys, and the real commands, as processes on loopback."""
+    """A study's phantom hospitals with their keys, and the real commands, as processes on loopback."""
 
-    sites = ("north", "south", "west")
-
-    def __init__(self, folder):
-        self.folder, self.started = folder, []
-        draw(folder / "data", PhantomSettings(**STUDY["phantoms"]))
+    def __init__(self, folder, study, run_stage):
+        self.folder, self.study, self.run_stage, self.started = folder, study, run_stage, []
+        DRAW[study](folder / "data")
+        self.sites = [site.name for site in subfolders(folder / "data")]
         make_keys(folder / "keys", Members(sites=list(self.sites)))
         self.params("params.yaml")
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -58,7 +39,7 @@ class Federation:
         self.address = f"127.0.0.1:{self.port}"
 
     def params(self, name, **changes):
-        (self.folder / name).write_text(json.dumps({"segmentation": merged(STUDY, changes)}))
+        (self.folder / name).write_text(json.dumps({self.study: merged(STUDIES[self.study], changes)}))
         return self.folder / name
 
     def site(self, name, model):
@@ -69,9 +50,48 @@ class Federation:
         where = ("--keys", "keys/coordinator", "--out", f"{model}/coordinator", "--listen", self.address)
         return self._start("coordinate", *where, "--model", model)
 
+    @cached_property
+    def received(self):
+        """Every message that reaches the coordinator of a `fedavg` run, which is in this process to be listened to."""
+        messages, message_of = [], wire.message_of
+        sites = [self.site(name, "fedavg") for name in self.sites]
+        terms = Terms.read(self.folder / "params.yaml", self.study, "fedavg")
+        keys = CoordinatorKeys.load(self.folder / "keys/coordinator")
+        with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", self.port)) as listener:
+            patch.setattr(wire, "message_of", lambda content: messages.append(message_of(content)) or messages[-1])
+            lead(terms, keys, listener, self.folder / "fedavg/coordinator", PATIENCE)
+        for site in sites:
+            site.succeeds()
+        return messages
+
+    @cached_property
+    def simulated(self):
+        """The folder, once the pipeline's own stages have run on all the sites' data."""
+        models = STUDIES[self.study]["run"]
+        steps = [[step] for step in ("ingest", "tiles", "mosaic", "blur", "split")]
+        steps += [[step, model] for model in models for step in ("train", "infer", "calibrate")]
+        steps += [["evaluate"], *(["package", model] for model in models)]
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # as the sites have: Adam magnifies a difference in rounding
+        for step, *model in steps:
+            self.run_stage(self.folder, step, self.study, *model)
+        torch.set_num_threads(threads)
+        return self.folder
+
+    def generated(self, *parts):
+        return self.simulated.joinpath("data/generated", self.study, *parts)
+
+    def metrics(self, party):
+        assert self.received
+        return read_json(self.folder / "fedavg" / party / "metrics.json")[self.study]["fedavg"]
+
+    def sent_by(self, site, model):
+        return [json.loads(line) for line in (self.folder / model / site / "sent.jsonl").read_text().splitlines()]
+
     def _start(self, *arguments):
         output = self.folder / f"output-{len(self.started)}.txt"
-        command = [Path(sys.executable).with_name("coverslip"), *arguments, "--timeout", str(PATIENCE)]
+        options = ["--timeout", str(PATIENCE), *([] if self.study == "segmentation" else ["--study", self.study])]
+        command = [Path(sys.executable).with_name("coverslip"), *arguments, *options]
         env = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(LIBRARY.parent)}
         with output.open("w") as file:
             self.started.append(Command(command, output, cwd=self.folder, env=env, stdout=file, stderr=file))
@@ -107,11 +127,28 @@ class Command(subprocess.Popen):
 
 
 @pytest.fixture(scope="package")
-def federation(tmp_path_factory):
-    federation = Federation(tmp_path_factory.mktemp("federation"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("no_proxy", "127.0.0.1")
-        yield federation
-    for command in federation.started:
+def federations(tmp_path_factory, run_stage):
+    """By study, each made when it is first asked for."""
+    made = {}
+
+    def federation(study):
+        made[study] = made.get(study) or Federation(tmp_path_factory.mktemp("federation"), study, run_stage)
+        return made[study]
+
+    yield federation
+    for command in (command for each in made.values() for command in each.started):
         command.kill()
         command.wait()
+
+
+@pytest.fixture(scope="package")
+def federation(federations):
+    return federations("segmentation")
+
+
+@pytest.fixture(scope="package", params=STUDIES)
+def each(federations, request):
+    """The federation of each study in turn, after its `fedavg` run."""
+    federation = federations(request.param)
+    assert federation.received
+    return federation

@@ -10,25 +10,32 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from coverslip.cohort.cases import ModelFacts
 from coverslip.commands.main import main
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json
+from coverslip.core.settings import merged
 from coverslip.federation.client import Client
 from coverslip.federation.messages import Message
 from coverslip.federation.remote import options, sums
 from coverslip.federation.remote import terms as terms_module
 from coverslip.federation.remote.coordinator import lead
+from coverslip.federation.remote.facts import adopted, pooled
 from coverslip.federation.remote.keys import CoordinatorKeys, SiteKeys
 from coverslip.federation.remote.results import working_in
 from coverslip.federation.remote.site import Site, own_cohort, take_part
 from coverslip.federation.remote.terms import Terms, differing
+from coverslip.tasks.mask.evaluation import MaskEvaluating
+from federation.remote.studies import STUDIES
 
 pytestmark = pytest.mark.distributed
 
 
 @pytest.fixture
 def terms(federation):
-    return lambda model="fedavg", **changes: Terms.read(federation.params("changed.yaml", **changes), model)
+    return lambda model="fedavg", **changes: Terms.read(
+        federation.params("changed.yaml", **changes), "segmentation", model
+    )
 
 
 @pytest.fixture
@@ -115,7 +122,7 @@ def test_a_site_runs_no_code_that_the_coordinator_names(federation, terms, tmp_p
 
 
 def west(federation, agreed, folder):
-    cohort = own_cohort(federation.folder / "data/west", "west", agreed)
+    cohort = own_cohort(federation.folder / "data/west", "west", agreed, folder)
     return Site(SiteKeys.load(federation.folder / "keys/west"), agreed, cohort, folder, folder)
 
 
@@ -136,14 +143,14 @@ def test_a_second_copy_of_a_running_site_says_what_it_is(federation, terms, tmp_
 
 def test_a_part_too_small_to_hide_a_patient_is_refused(federation, terms):
     with pytest.raises(CoverslipError, match=r"the test part has too few patients with a lesion \(1\)"):
-        own_cohort(federation.folder / "data/west", "west", terms(split={"test": 0.01}))
+        own_cohort(federation.folder / "data/west", "west", terms(split={"test": 0.01}), federation.folder)
 
 
 @pytest.mark.parametrize(("without_lesion", "told"), [(0, 0), (1, None), (2, None), (3, 3)])
 def test_false_masses_of_very_few_healthy_patients_are_withheld(without_lesion, told):
     free = pd.Series(range(9)) < without_lesion
-    terms = pd.DataFrame({"with_lesion": ~free, "false_on_free": free}, dtype=float)
-    assert sums._summed(terms, pd.Series(range(9)))["false_on_free"] == told
+    terms = pd.DataFrame({"lesion_free": free, "false_on_free": free}, dtype=float)
+    assert sums.summed(terms, pd.Series(range(9)), MaskEvaluating.among)["false_on_free"] == told
 
 
 @pytest.mark.parametrize(
@@ -160,6 +167,30 @@ def test_false_masses_of_very_few_healthy_patients_are_withheld(without_lesion, 
 def test_settings_that_need_pooled_data_are_refused(terms, changes, words):
     with pytest.raises(CoverslipError, match=words):
         terms(**changes)
+
+
+@pytest.mark.parametrize(
+    ("study", "changes", "words"),
+    [
+        ("slides", {"ingest": {"classes": None}}, "list them in slides.ingest.classes"),
+        ("slides", {"conformal": {"delta": 0.05}}, "delta does not apply to fedavg"),
+        ("slides", {"conformal": {"methods": {"aps": {"score": "aps", "group": "ward"}}}}, "only by site, blur or"),
+        ("patches", {"ingest": {"range": None}}, "give patches.ingest.range"),
+        ("patches", {"conformal": {"methods": {"icp": {"score": "icp", "percentile": True}}}}, "icp does not apply"),
+    ],
+)
+def test_what_sites_could_not_do_alike_is_refused(tmp_path, study, changes, words):
+    (tmp_path / "params.yaml").write_text(json.dumps({study: merged(STUDIES[study], changes)}))
+    with pytest.raises(CoverslipError, match=words):
+        Terms.read(tmp_path / "params.yaml", study, "fedavg")
+
+
+def test_sites_bring_one_kind_of_case_and_adopt_no_other():
+    images = ModelFacts(task="grades", classes=["0", "1"], blur_cuts=[10, 20])
+    slides = images.but(tiles=STUDIES["slides"]["tiles"], blur_cuts=[30, 40])
+    with pytest.raises(CoverslipError, match=r"tiles\.tile_px: None at east, 64 at west"):
+        pooled({"east": images, "west": slides})
+    assert adopted(images, slides.but(classes=["a", "b"])) == images.but(blur_cuts=[30, 40])
 
 
 def test_a_folder_serves_one_run_and_one_process(tmp_path):

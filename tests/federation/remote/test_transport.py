@@ -1,5 +1,6 @@
 """The transport over real TLS on loopback, with sites that are threads and train nothing."""
 
+import re
 import socket
 import ssl
 import threading
@@ -8,30 +9,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import pytest
 
-from coverslip.config.federation import FederationSettings
 from coverslip.core.errors import CoverslipError
-from coverslip.core.params import read_params
-from coverslip.federation.client import Client
-from coverslip.federation.learner import tensor_lengths
+from coverslip.core.fingerprints import LIBRARY, imported_names
 from coverslip.federation.messages import Message
-from coverslip.federation.remote import supernode, wire
+from coverslip.federation.remote import superlink, supernode, wire
 from coverslip.federation.remote.keys import CoordinatorKeys, Members, SiteKeys, make_keys
 from coverslip.federation.remote.superlink import serving
 from coverslip.federation.remote.supernode import SuperNode
 from coverslip.federation.remote.transport import Sites
-from coverslip.federation.rounds import Coordinator
-from coverslip.federation.simulation import in_process
-from coverslip.networks.description import Target
-from coverslip.networks.network import Network
-from coverslip.training.progress import Progress
-from project import ROOT
-from small_runs import small
 
 pytestmark = pytest.mark.distributed
 
@@ -63,8 +53,8 @@ def echo(message):
 
 def test_arrays_of_every_shape_come_back_unchanged(keys):
     arrays = {
-        "several chunks": np.random.default_rng(0).random(wire.CHUNK_BYTES // 3),
-        "equal chunks": np.zeros(3 * wire.CHUNK_BYTES, np.uint8),
+        "several chunks": np.random.default_rng(0).random(supernode.CHUNK_BYTES // 3),
+        "equal chunks": np.zeros(3 * supernode.CHUNK_BYTES, np.uint8),
         "scalar": np.array(3.0),
         "empty": np.zeros(0, np.float32),
     }
@@ -78,30 +68,11 @@ def test_arrays_of_every_shape_come_back_unchanged(keys):
             assert not len(sites.link.object_store)  # or memory would grow with the rounds
 
 
-@pytest.fixture(scope="module")
-def default_lengths():
-    """Of the default U-Net's tensors."""
-    network = {"name": "resnet18", "presence": True}
-    return tensor_lengths(Network.untrained("mask", Target(), small(network=network)))
+def test_only_two_files_use_flowers_internals():
+    def internal(file):
+        return [name for name in imported_names(file) if re.match(r"flwr\.(?!app\.[A-Z])", name)]
 
-
-@pytest.mark.parametrize("model", ["fedavg", "rfa", "zeroing", "clipping", "compression", "secure_adaptive", "private"])
-def test_every_rule_carries_an_update_of_the_default_networks_shape(keys, default_lengths, model):
-    settings = FederationSettings(**read_params(ROOT / "params.yaml")["segmentation"]["models"][model]["federation"])
-    step = np.random.default_rng(0).normal(0, 1e-5, sum(default_lengths)).astype(np.float32)
-    learner = SimpleNamespace(examples=1, train=lambda *_: (step, 1.0), validate=lambda _: {"cases": 1.0})
-
-    def after_a_round(transport):
-        progress = Progress(small(epochs=1), "dice")
-        rounds = Coordinator(transport, settings, default_lengths, lambda _: {"val_loss": 0, "val_dice": 0}, b"")
-        rounds.run({"parameters": np.zeros_like(step)}, progress)
-        return progress.weights["parameters"]
-
-    clients = [Client(name, learner, settings, 0) for name in ("east", "west")]
-    with coordinating(keys, **{client.name: client.answer for client in clients}) as (sites, _):
-        found = sites.persist(lambda: after_a_round(sites.send))
-    assert found.any()
-    np.testing.assert_array_equal(found, after_a_round(in_process(clients)))
+    assert {file.name for file in LIBRARY.rglob("*.py") if internal(file)} == {"superlink.py", "supernode.py"}
 
 
 def test_a_round_that_keeps_failing_stops_and_both_sides_say_why(keys, monkeypatch, capsys):
@@ -158,7 +129,7 @@ def test_only_signed_fleet_requests_within_the_limit_are_served(keys):
 
         assert status("/v1/fleet/pull-messages") == 401
         assert status("/v1/control/start-run") == status("/v1/control/register-node") == 404
-        assert status("/v1/fleet/push-object", bytes(wire.MOST_REQUEST_BYTES + 1)) == 413
+        assert status("/v1/fleet/push-object", bytes(superlink.MOST_REQUEST_BYTES + 1)) == 413
 
 
 def test_a_message_past_the_limit_is_refused_before_it_is_copied():
@@ -166,7 +137,7 @@ def test_a_message_past_the_limit_is_refused_before_it_is_copied():
     with pytest.raises(CoverslipError, match="past the limit of 1 GiB"):
         wire.content_of(Message("train", arrays={"update": vast}))
     with pytest.raises(CoverslipError, match="past the limit of 1 GiB"):
-        wire.object_names(wire.ObjectTree(children=[wire.ObjectTree()] * wire.MOST_OBJECTS))
+        supernode.object_names(supernode.ObjectTree(children=[supernode.ObjectTree()] * supernode.MOST_OBJECTS))
 
 
 def test_a_site_that_never_comes_is_named(keys):

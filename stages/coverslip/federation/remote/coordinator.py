@@ -2,24 +2,23 @@
 
 import os
 import socket
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from coverslip.cohort.cases import ModelFacts
-from coverslip.conformal import Calibration, Moments
+from coverslip.conformal import Moments
 from coverslip.core.arrays import read_facts
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, write_bytes, write_json
 from coverslip.federation.learner import flat_weights, load_flat, tensor_lengths
 from coverslip.federation.messages import Message
+from coverslip.federation.remote.facts import pooled
 from coverslip.federation.remote.keys import CoordinatorKeys
+from coverslip.federation.remote.pooling import metrics_of
 from coverslip.federation.remote.results import model_of, save_results, working_in
-from coverslip.federation.remote.sums import metrics_of
 from coverslip.federation.remote.superlink import serving
 from coverslip.federation.remote.terms import Terms, differing
 from coverslip.federation.remote.transport import Sites
@@ -30,9 +29,9 @@ from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
-from coverslip.networks.description import Target
 from coverslip.networks.network import Network
-from coverslip.tasks import task_named
+from coverslip.tasks import part_class, task_named
+from coverslip.tasks.base.learning import Learning
 from coverslip.training.fit import curves_csv, training_facts
 from coverslip.training.progress import Progress
 
@@ -45,7 +44,7 @@ def lead(terms: Terms, keys: CoordinatorKeys, listener: socket.socket, out: Path
     with serving(listener, keys) as link:
         sites = Sites(link, timeout)
         with working_in(out) as work:
-            run = Run(terms, terms.listed(), Network.untrained(terms.task, Target(), terms.train), sites, out, work)
+            run = Run(terms, terms.listed(), sites, out, work)
             run.require_unchanged("terms", run.listed)
             sites.persist(run.attempt, run.rounds_done)
         sites.dismiss()
@@ -55,20 +54,23 @@ def lead(terms: Terms, keys: CoordinatorKeys, listener: socket.socket, out: Path
 class Run:
     terms: Terms
     listed: dict[str, Any]  # the terms, as they were when this process started
-    network: Network
     sites: Sites
     out: Path
     work: Path
 
     def attempt(self) -> None:
         """From the last whole round to the end."""
-        secret = self._join()
+        facts = self._join()
+        secret = bytes.fromhex(read_json(self.work / RUN)["secret"])  # behind the noise of privacy for whole clients
+        network = Network.untrained(
+            facts.task, part_class(facts.task, Learning).declared_target(facts), self.terms.train
+        )
         every_round = self.terms.train.model_copy(update={"checkpoint_seconds": 0})
         progress = Progress.resumed(every_round, task_named(self.terms.task).curve, self.work / CHECKPOINT)
-        lengths = tensor_lengths(self.network)
-        rounds = Coordinator(self.sites.send, self.terms.federation, lengths, self.network.task.validation, secret)
-        rounds.run(flat_weights(self.network), progress)
-        self._conclude(progress)
+        lengths = tensor_lengths(network)
+        rounds = Coordinator(self.sites.send, self.terms.federation, lengths, network.task.validation, secret)
+        rounds.run(flat_weights(network), progress)
+        self._conclude(network, facts, progress)
 
     def rounds_done(self) -> int:
         return len(read_facts(self.work / CHECKPOINT)) if (self.work / CHECKPOINT).exists() else 0
@@ -80,49 +82,32 @@ class Run:
                 "Change them back, or start afresh with a new --out"
             )
 
-    def _join(self) -> bytes:
-        """Have every site accept the terms, and return the secret behind this run's privacy noise."""
+    def _join(self) -> ModelFacts:
+        """Have every site accept the terms and describe its cases."""
         replies = self.sites.ask(Message("join", {"terms": self.listed}))
         for name, reply in replies.items():
             if reply.facts["name"] != name:
                 raise CoverslipError(f"the key of {name} has been renamed at its site; call it {name}.key")
+        facts = pooled({name: ModelFacts(**reply.facts["cohort"]) for name, reply in replies.items()})
         fingerprints = {name: reply.facts["fingerprint"] for name, reply in replies.items()}
         self.require_unchanged("sites or their data", fingerprints)
         if not (self.work / RUN).exists():
             began = {"terms": self.listed, "sites or their data": fingerprints}
             write_json(self.work / RUN, began | {"secret": os.urandom(32).hex()})
-        return bytes.fromhex(read_json(self.work / RUN)["secret"])
+        return facts
 
-    def _conclude(self, progress: Progress) -> None:
+    def _conclude(self, network: Network, facts: ModelFacts, progress: Progress) -> None:
         moments = self.sites.ask(Message("moments", arrays=progress.kept())).values()
         whitening = whitening_of(reduce(add, (Moments(**reply.arrays) for reply in moments)))
-        calibrated = [reply.facts for reply in self.sites.ask(Message("calibrate", arrays=whitening)).values()]
-        guarantees = _pooled([Guarantees.from_dict(site["guarantees"]) for site in calibrated])
-        facts = _cohort_facts([ModelFacts(**site["cohort"]) for site in calibrated])
-        training = training_facts(self.terms.task, [progress.history], self.terms.train, simulated=False)
-        told = {"guarantees": guarantees.to_dict(), "cohort": facts.model_dump(), "training": training}
-        runner = Runner.of(load_flat(self.network, progress.kept()), self.terms.train.device)
+        training = training_facts(facts.task, [progress.history], self.terms.train, simulated=False)
+        facts = facts.with_choices(training)
+        calibrated = self.sites.ask(Message("calibrate", {"cohort": facts.model_dump()}, whitening)).values()
+        guarantees = Guarantees.joined([Guarantees.from_dict(reply.facts["guarantees"]) for reply in calibrated])
+        told = {"guarantees": guarantees.to_dict(), "training": training}
+        runner = Runner.of(load_flat(network, progress.kept()), self.terms.train.device)
         probe = Prober(Ensemble([runner], [whitening], answering_for(facts)), facts).make()
         sums = {name: reply.facts for name, reply in self.sites.ask(Message("evaluate", told, probe)).items()}
         parts = {"facts": facts, "training": training, "whitening": whitening, "guarantees": guarantees, "probe": probe}
-        model = model_of(self.terms, self.network, **parts)
+        model = model_of(self.terms, network, **parts)
         write_bytes(self.out / CURVES, curves_csv(progress.history))
         save_results(self.out, model, metrics_of(sums, guarantees, facts, training))
-
-
-def _pooled(sites: list[Guarantees]) -> Guarantees:
-    calibrations = {name: Calibration.joined([site.calibrations[name] for site in sites]) for name in sites[0].methods}
-    return replace(sites[0], calibrations=calibrations, reference=reduce(add, (site.reference for site in sites)))
-
-
-def _cohort_facts(sites: list[ModelFacts]) -> ModelFacts:
-    """Where the sites differ, the model is described by whichever promises least."""
-    levels = {site.white_level for site in sites} - {None}
-    return sites[0].but(
-        white_level=levels.pop() if len(levels) == 1 else None,  # then `predict` asks for one
-        synthetic=any(site.synthetic for site in sites),
-        unit="; ".join(sorted({site.unit for site in sites})),
-        by_patient=all(site.by_patient for site in sites),
-        calibrates_on="validation" if any(site.calibrates_on == "validation" for site in sites) else "calibration",
-        blur_cuts=np.mean([site.blur_cuts for site in sites], axis=0).tolist(),
-    )

@@ -37,7 +37,8 @@ def add_shared_arguments(parser: argparse.ArgumentParser, waits_for: str) -> Non
     parser.add_argument("--keys", type=Path, required=True, metavar="DIR", help="your folder from `coverslip keys`")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to resume in")
     parser.add_argument("--params", type=Path, default=PARAMS, metavar="FILE", help="as agreed (default: %(default)s)")
-    parser.add_argument("--model", default="fedavg", help="among segmentation.models (default: %(default)s)")
+    parser.add_argument("--study", default="segmentation", help="a section of that file (default: %(default)s)")
+    parser.add_argument("--model", default="fedavg", help="among the study's models (default: %(default)s)")
     parser.add_argument(
         "--timeout", type=seconds, default=3600, metavar="SECONDS", help=f"for {waits_for} (default: %(default)s)"
     )

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import require_vacant, write_json
-from coverslip.federation.remote.terms import STUDY, Terms
+from coverslip.federation.remote.terms import Terms
 from coverslip.networks.network import Network
 from coverslip.reporting.card import model_card
 from coverslip.reporting.words import summary
@@ -41,9 +41,9 @@ def working_in(out: Path) -> Iterator[Path]:
 def save_results(out: Path, model: Model, metrics: dict[str, Any]) -> None:
     shutil.rmtree(out / MODEL, ignore_errors=True)  # of an attempt that was cut off just before its end
     model.save(out / MODEL, model_card(model, metrics))
-    write_json(out / METRICS, {STUDY: {model.name: metrics}})
+    write_json(out / METRICS, {model.study: {model.name: metrics}})
     print(
-        *summary(STUDY, task_named(model.facts.task), {model.name: metrics}),
+        *summary(model.study, task_named(model.facts.task), {model.name: metrics}),
         f"The model is in {out / MODEL}",
         sep="\n",
         flush=True,
@@ -53,5 +53,11 @@ def save_results(out: Path, model: Model, metrics: dict[str, Any]) -> None:
 def model_of(terms: Terms, network: Network, **parts: Any) -> Model:
     """Across machines it keeps no filter of who trained it, since no party may hold one."""
     return Model(
-        STUDY, terms.model, terms.title, networks=[network.description], weights=network.weights(), seen={}, **parts
+        terms.study,
+        terms.model,
+        terms.title,
+        networks=[network.description],
+        weights=network.weights(),
+        seen={},
+        **parts,
     )

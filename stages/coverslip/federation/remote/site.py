@@ -6,6 +6,7 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+from coverslip.blur.across_sites import as_federated, coarse_cuts
 from coverslip.blur.sharpness import with_blur
 from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
 from coverslip.config.federation import ModelSettings
@@ -16,11 +17,13 @@ from coverslip.evaluation.model import evaluate
 from coverslip.federation.client import Client
 from coverslip.federation.learner import NetworkLearner, load_flat
 from coverslip.federation.messages import Message
+from coverslip.federation.remote.facts import adopted
 from coverslip.federation.remote.keys import SiteKeys
+from coverslip.federation.remote.pooling import metrics_of
 from coverslip.federation.remote.results import model_of, save_results, working_in
-from coverslip.federation.remote.sums import metrics_of, require_enough_patients, site_sums
+from coverslip.federation.remote.sums import require_enough_patients, site_sums
 from coverslip.federation.remote.supernode import SuperNode
-from coverslip.federation.remote.terms import EACH_MACHINE_CHOOSES, Terms, differing
+from coverslip.federation.remote.terms import EACH_MACHINE_CHOOSES, Terms, differences, differing
 from coverslip.inference.cohort import infer, training_moments
 from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.guarantees import Guarantees
@@ -28,30 +31,37 @@ from coverslip.inference.outputs import Outputs, answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
 from coverslip.ingest.cohort import ingest
-from coverslip.networks.description import Description, Target
+from coverslip.inputs.slides import tiled, with_mosaics
+from coverslip.networks.description import Description
 from coverslip.networks.network import Network
 from coverslip.splitting.parts import split
+from coverslip.tasks import part_class
+from coverslip.tasks.base.learning import Learning
 from coverslip.training.fit import PREPARED, prepare
 from coverslip.training.trainer import Trainer, training_and_validation
 from coverslip.training.workspace import run_fingerprint
 
 SENT = "sent.jsonl"
+PATHS = ["image", "masks", "slide_file"]  # a folder that has only moved holds the same data
 
 
 def take_part(data: Path, terms: Terms, keys: SiteKeys, address: str, out: Path, timeout: float) -> None:
     with working_in(out) as work:
-        site = Site(keys, terms, own_cohort(data, keys.name, terms), out, work)
+        site = Site(keys, terms, own_cohort(data, keys.name, terms, work), out, work)
         SuperNode(address, keys, timeout).serve(site.answer)
         if site.fault:
             raise site.fault
 
 
-def own_cohort(data: Path, name: str, terms: Terms) -> Cohort:
+def own_cohort(data: Path, name: str, terms: Terms, work: Path) -> Cohort:
     """The rows that this folder has in a pooled run. They are one site, whatever a `site` column calls them."""
-    cohort = ingest(data, terms.task, terms.ingest, site=name)
+    cohort = ingest(data, terms.task, terms.ingest, slides=bool(terms.tiles), site=name)
+    if cohort.facts.slides and terms.tiles:
+        cohort = tiled(cohort, terms.tiles, terms.ingest.leave_out_bad)
+        cohort = with_mosaics(cohort, terms.tiles, work / "mosaic")
     cohort = split(Cohort(with_blur(cohort.cases), cohort.facts), terms.split)
     cohort.facts.tell()
-    require_enough_patients(cohort)
+    require_enough_patients(cohort, terms.study)
     return Cohort(cohort.cases.assign(site=name), cohort.facts)
 
 
@@ -66,9 +76,12 @@ class Site:
         self.work = work
         self.listed = terms.listed()
         self.cases = seen_in_training(cohort.cases, []).reset_index(drop=True)
+        self.facts = cohort.facts.for_model().but(blur_cuts=coarse_cuts(cohort.part("train")))
         self.joined = False
         self.fault: Exception | None = None
-        prepare(terms.task, self.cases, terms.train, work)
+        self.fingerprint = self._fingerprint()
+        self.prepared = work / self.fingerprint  # so that no run resumes on cases that have since changed
+        prepare(terms.task, self.cases, terms.train, self.prepared)
 
     def answer(self, message: Message) -> Message:
         steps = {
@@ -110,24 +123,26 @@ class Site:
         theirs = message.facts["terms"]
         settings = self.terms.train
         if keys := differing(self.listed, theirs):
-            lines = [f"  {key}: {self.listed.get(key)!r} here, {theirs.get(key)!r} there" for key in keys]
+            lines = differences(self.listed, theirs, "here", "there")
             fault = CoverslipError("\n".join(["the coordinator's terms are not this site's:", *lines]))
             return self._stop(fault, f"it differs from the coordinator in {', '.join(keys)}")
         blueprint = self.terms.blueprint
-        description = Description(task=self.terms.task, target=Target(), blueprint=blueprint, settings=settings.own())
+        target = part_class(self.terms.task, Learning).declared_target(self.facts)
+        description = Description(task=self.terms.task, target=target, blueprint=blueprint, settings=settings.own())
         self.network = Network(description, settings.network.code)
-        trainer = Trainer(self.network, self.cases, self.work / PREPARED)
+        trainer = Trainer(self.network, self.cases, self.prepared / PREPARED)
         learner = NetworkLearner(trainer, *training_and_validation(self.cases))
         self.client = Client(self.keys.name, learner, self.terms.federation, settings.seed)
         self.joined = True
-        return Message(message.kind, {"name": self.keys.name, "fingerprint": self._fingerprint()})
+        told = {"name": self.keys.name, "fingerprint": self.fingerprint, "cohort": self.facts.model_dump()}
+        return Message(message.kind, told)
 
     def _fingerprint(self) -> str:
         """Changes with the data, but is keyed, so that nobody else can test a guess at the data against it."""
         agreed = self.terms.train.model_copy(
             update={name: ModelSettings.model_fields[name].default for name in EACH_MACHINE_CHOOSES}
         )
-        plain = run_fingerprint(self.terms.task, agreed, self.cohort.cases.drop(columns=["image", "masks"]))
+        plain = run_fingerprint(self.terms.task, agreed, self.cohort.cases.drop(columns=PATHS, errors="ignore"))
         return hmac.new(self.keys.secret, plain.encode(), "sha256").hexdigest()
 
     def _moments(self, message: Message) -> Message:
@@ -135,25 +150,23 @@ class Site:
         return Message(message.kind, arrays=vars(training_moments(self.runner, self.cohort.part("train"))))
 
     def _calibrate(self, message: Message) -> Message:
+        self.model_facts = adopted(self.facts, ModelFacts(**message.facts["cohort"]))
         self.ensemble = Ensemble([self.runner], [message.arrays], answering_for(self.cohort.facts))
-        infer(self.ensemble, self.cohort, self.work)
+        infer(self.ensemble, as_federated(self.cohort, [self.keys.name], self.model_facts.blur_cuts), self.work)
         guarantees = Guarantees.of(Outputs.load(self.work), self.terms.conformal)
-        coarse_cuts = [float(f"{cut:.1g}") for cut in self.cohort.facts.blur_cuts]  # a quartile can be one case's score
-        facts = self.cohort.facts.for_model().but(blur_cuts=coarse_cuts)
-        return Message(message.kind, {"guarantees": guarantees.to_dict(), "cohort": facts.model_dump()})
+        return Message(message.kind, {"guarantees": guarantees.to_dict()})
 
     def _evaluate(self, message: Message) -> Message:
-        facts = ModelFacts(**message.facts["cohort"])
+        facts = self.model_facts
         Prober(self.ensemble, facts).require_same_code(message.arrays)
-        outputs = Outputs.load(self.work)
         guarantees = Guarantees.from_dict(message.facts["guarantees"])
-        evaluation = evaluate(outputs, guarantees, self.terms.conformal.resplits)
-        sums = site_sums(outputs, guarantees, evaluation)
+        evaluation = evaluate(Outputs.load(self.work), guarantees, self.terms.conformal.resplits)
+        sums = site_sums(evaluation, guarantees)
         training = message.facts["training"]
         (whitening,) = self.ensemble.whitenings
         parts = {"facts": facts, "training": training, "whitening": whitening, "guarantees": guarantees}
         model = model_of(self.terms, self.network, probe=message.arrays, **parts)
         write_bytes(self.out / CASES, evaluation.cases.to_csv(index=False).encode())
-        metrics = metrics_of({self.keys.name: sums}, guarantees, facts, training)
+        metrics = metrics_of({self.keys.name: sums}, guarantees, facts, training) | evaluation.details["metrics"]
         save_results(self.out, model, metrics)
         return Message(message.kind, sums)

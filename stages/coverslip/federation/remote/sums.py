@@ -1,132 +1,94 @@
-"""What a site tells of its results, as sums over patients, and the tracked metrics that follow from them."""
+"""What a site tells of its results: sums over patients, whatever the task."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from coverslip.cohort.cases import Cohort, ModelFacts
+from coverslip.cohort.cases import Cohort
 from coverslip.config.split import PARTS
-from coverslip.conformal.coverage import with_bounds
-from coverslip.conformal.threshold import EVERYONE
-from coverslip.conformal.verdict import GroupTest, from_sums, judge
+from coverslip.conformal.auditing import Trial
+from coverslip.conformal.coverage import LARGE_SET, size_name
+from coverslip.conformal.resplits import Outcomes
 from coverslip.core.errors import CoverslipError
-from coverslip.evaluation.details import rounded, tracked
-from coverslip.evaluation.gain import Gain
+from coverslip.evaluation.measures import Measures
 from coverslip.evaluation.model import Evaluation
-from coverslip.federation.remote.terms import STUDY
-from coverslip.inference.guarantees import Guarantees
-from coverslip.inference.outputs import Outputs
-from coverslip.tasks.mask.metrics import MaskMetrics
+from coverslip.inference.guarantees import Guarantees, groups_of
+from coverslip.inference.outputs import answering_for
+from coverslip.tasks import task_named
 
 FEWEST_PATIENTS = 3  # behind any sum; with two, one of them could work out the other's
 
 Sums = dict[str, Any]
+Ratio = tuple[float, float]  # a numerator and its denominator, which add up over sites
 
 
-def require_enough_patients(cohort: Cohort) -> None:
-    """Dice and the calibration losses count only patients with a lesion, so only those hide one another."""
-    with_lesion = cohort.cases[cohort.cases["lesion_share"] > 0]
+def require_enough_patients(cohort: Cohort, study: str) -> None:
+    """Some sums count only the patients whom the promise is about, so only those hide one another."""
+    answering = answering_for(cohort.facts)
+    promised = answering.promised(cohort.cases)
     for part in PARTS:
-        count = with_lesion.loc[with_lesion["part"] == part, "patient"].nunique()
+        count = promised.loc[promised["part"] == part, "patient"].nunique()
         if count < FEWEST_PATIENTS and part in set(cohort.cases["part"]):
             raise CoverslipError(
-                f"the {part} part has too few patients with a lesion ({count}): a site sends no sum over fewer than "
-                f"{FEWEST_PATIENTS}. Add cases, or agree on other shares in {STUDY}.split"
+                f"the {part} part has too few {answering.promised_to.format('patients')} ({count}): a site sends no "
+                f"sum over fewer than {FEWEST_PATIENTS}. Add cases, or agree on other shares in {study}.split"
             )
 
 
-def site_sums(outputs: Outputs, guarantees: Guarantees, evaluation: Evaluation) -> Sums:
+def site_sums(evaluation: Evaluation, guarantees: Guarantees) -> Sums:
     assert evaluation.validation
+    test = evaluation.test
+    details = evaluation.details
     unfamiliar = evaluation.cases.loc[evaluation.cases["part"] == "test", "unfamiliar"]
+    main = task_named(test.outputs.facts.task).main
     return {
-        "test": _summed(evaluation.test.terms.assign(unfamiliar=unfamiliar), evaluation.test.cases["patient"]),
-        "validation": _summed(evaluation.validation.terms, evaluation.validation.cases["patient"]),
-        "methods": {name: _method_sums(outputs, guarantees, name) for name in guarantees.methods},
-        "baseline": evaluation.details["baseline"],
-        "narrowing": {name: report["narrowing"] for name, report in evaluation.details["methods"].items()},
+        "test": _part_sums(test),
+        "validation": _part_sums(evaluation.validation),
+        "unfamiliar": (int(unfamiliar.sum()), len(unfamiliar)),
+        "judged": {"cases": len(test.outputs.answering.promised(test.cases)), main: details["metrics"][main]},
+        "baseline": details["baseline"],
+        "narrowing": {name: report["narrowing"] for name, report in details["methods"].items()},
+        "methods": {name: _method_sums(test, guarantees, name) for name in guarantees.methods},
     }
 
 
-def _summed(terms: pd.DataFrame, patients: pd.Series) -> dict[str, float | None]:
-    withheld = 0 < patients[terms["with_lesion"] == 0].nunique() < FEWEST_PATIENTS
-    return terms.sum().to_dict() | ({"false_on_free": None} if withheld else {})
+def _part_sums(part: Measures) -> Sums:
+    sums = summed(part.terms, part.cases["patient"], part.task.among)
+    return {"terms": sums, "histograms": part.task.histograms(part.outputs, part.cases).tolist()}
 
 
-def _method_sums(outputs: Outputs, guarantees: Guarantees, name: str) -> dict[str, float]:
-    """Under the federation's cuts, each patient with a lesion counting once."""
-    test = outputs.rows("test")
-    validation = outputs.rows("validation")
+def summed(terms: pd.DataFrame, patients: pd.Series, among: dict[str, str]) -> dict[str, float | None]:
+    """None for a term that is about too few of the patients."""
+    withheld = [term for term, cases in among.items() if 0 < patients[terms[cases] > 0].nunique() < FEWEST_PATIENTS]
+    return terms.sum().to_dict() | dict.fromkeys(withheld)
+
+
+def _method_sums(test: Measures, guarantees: Guarantees, name: str) -> Sums:
+    """Under the federation's thresholds, each patient counting once."""
     calibration = guarantees.calibrations[name]
-    tested, validated = (calibration.predict(rows, guarantees.alpha) for rows in (test, validation))
+    groups = groups_of([calibration.method])
+    rows = {part: test.outputs.rows(part, groups) for part in ("test", "validation")}
+    tested, validated = (Trial(calibration, own, guarantees.alphas[name], None) for own in rows.values())
+    outcomes = tested.outcomes
+    size = size_name(tested.test)
+    ratios = {
+        "coverage": _weighted(outcomes.covered, outcomes.weights),
+        size: _weighted(outcomes.sizes, outcomes.size_weights),
+        f"val_{size}": _weighted(validated.outcomes.sizes, validated.outcomes.size_weights),
+        **test.task.method_ratios(name, rows["test"], tested.answers, test.terms),
+    }
     return {
-        "patients": test.weights.sum(),
-        "covered": test.weights @ tested.covered(test),
-        "area": test.weights @ tested.sizes(test),
-        "mask_area": test.weights @ test.area[:, 0],
-        "val_patients": validation.weights.sum(),
-        "val_area": validation.weights @ validated.sizes(validation),
+        "ratios": ratios,
+        "promised": tested.sums,
+        "by_set_size": _by_set_size(outcomes) if tested.test.classes else [],
     }
 
 
-def metrics_of(
-    sums: dict[str, Sums], guarantees: Guarantees, facts: ModelFacts, training: dict[str, Any]
-) -> dict[str, Any]:
-    """One model's entry in reports/segmentation.json, from one site's sums or all."""
-    sites = list(sums.values())
-    scoring = MaskMetrics()
-    test, validation = (
-        pd.DataFrame([site[part] for site in sites], dtype=float).sum(skipna=False) for part in ("test", "validation")
-    )
-    metrics = scoring.of(test) | {
-        "val_dice": scoring.of(validation)["dice"],
-        "unfamiliar": test.unfamiliar / test.cases,
-    }
-    gains = [_gain(site) for site in sites]
-    gain = Gain.pooled(gains, [site["test"]["with_lesion"] for site in sites])
-    baseline = {"baseline_dice": metrics["dice"] - gain.value, "gain_low": gain.low, "gain_high": gain.high}
-    verdicts = judge({name: _group_tests(sums, guarantees, name) for name in guarantees.methods}, guarantees.alphas)
-    methods = {
-        name: verdicts[name]
-        | _method_metrics(sites, name, gain)
-        | {"false_mass": test[f"{name}.false_mass"] / test.cases}
-        for name in guarantees.methods
-    }
-    return tracked(rounded({"metrics": metrics, "baseline": baseline, "methods": methods}), facts, training)
+def _by_set_size(outcomes: Outcomes) -> list[Ratio]:
+    sizes = np.minimum(outcomes.sizes, LARGE_SET)
+    return [_weighted(outcomes.covered, outcomes.weights * (sizes == size)) for size in range(1, LARGE_SET + 1)]
 
 
-def _gain(site: Sums) -> Gain:
-    baseline = site["baseline"]
-    dice = MaskMetrics().of(site["test"])["dice"]
-    return Gain(dice - baseline["baseline_dice"], baseline["gain_low"], baseline["gain_high"])
-
-
-def _group_tests(sums: dict[str, Sums], guarantees: Guarantees, name: str) -> dict[str, GroupTest]:
-    """No party holds every site's rows to permute, so the verdict rests on the sums alone."""
-    calibration = guarantees.calibrations[name]
-    alpha = guarantees.alpha
-    by_site = pd.DataFrame({site: each["methods"][name] for site, each in sums.items()})
-    by_group = by_site if calibration.method.promises_each_group else pd.DataFrame({EVERYONE: by_site.sum(axis=1)})
-    return {
-        calibration.method.group_name(group): from_sums(by_group[group].covered, by_group[group].patients, alpha)
-        for group in calibration.promised(alpha)
-        if group in by_group
-    }
-
-
-def _method_metrics(sites: Collection[Sums], name: str, gain: Gain) -> dict[str, Any]:
-    by_site = pd.DataFrame([site["methods"][name] for site in sites])
-    total = by_site.sum()
-    lowest = (by_site.covered / by_site.patients).min()
-    narrowing = Gain.pooled([site["narrowing"][name] for site in sites], by_site.patients)
-    return {
-        **with_bounds(total.covered / total.patients, total.patients),
-        "miss_rate": 1 - total.covered / total.patients,
-        "mean_area": total.area / total.patients,
-        "beats_baseline": gain.is_shown and narrowing.is_shown,
-        "lowest_coverage": lowest,
-        "fsc": lowest,
-        "area_ratio": total.area / (total.mask_area or np.nan),
-        "val_mean_area": total.val_area / total.val_patients,
-    }
+def _weighted(values: np.ndarray, weights: np.ndarray) -> Ratio:
+    return float(np.where(weights > 0, values, 0) @ weights), float(weights.sum())

@@ -7,15 +7,19 @@ could register a key and start code of their own.
 import logging
 import socket
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from flwr.app import Message as Envelope
-from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID
+from flwr.app import Metadata, RecordDict
+from flwr.app.message import remove_content_from_message
+from flwr.common.constant import NOOP_ACCOUNT_NAME, NOOP_FLWR_AID, SUPERLINK_NODE_ID
 from flwr.proto.message_pb2 import ObjectTree
 from flwr.server.superlink.linkstate import InMemoryLinkState
 from flwr.supercore.constant import NOOP_FEDERATION_ID, TaskType
@@ -28,10 +32,22 @@ from flwr.superlink.routers.fleet.router import router
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 
+from coverslip.federation.messages import Message
+from coverslip.federation.remote import wire
 from coverslip.federation.remote.keys import CoordinatorKeys
-from coverslip.federation.remote.wire import MOST_REQUEST_BYTES, object_names
+from coverslip.federation.remote.supernode import CHUNK_BYTES, object_names, packed, unpacked
 
 HELD_POLL_SECONDS = 1
+MOST_REQUEST_BYTES = CHUNK_BYTES + 2**16  # one object and its wrapping
+
+
+class Receipt(NamedTuple):
+    """Word of a reply, whose content may still be on its way."""
+
+    asked: str
+    reply: str
+    process: str  # which one at the site sent it
+    failed: bool
 
 
 class SuperLink(InMemoryLinkState):
@@ -57,6 +73,60 @@ class SuperLink(InMemoryLinkState):
             self.delete_messages(set(self.message_ins_store))
             self.object_store.delete_objects_in_run(self.run)
             self.admitted = self.connections.copy()
+
+    def absent(self) -> list[str]:
+        online = self.get_nodes(self.run)
+        return [name for name, node in self.sites.items() if node not in online]
+
+    def reconnected(self) -> list[str]:
+        """Since `start_afresh`."""
+        return [name for name, node in self.sites.items() if self.connections[node] != self.admitted[node]]
+
+    def post(self, message: Message, seconds: float) -> dict[str, str]:
+        """Leave `message` for every site for that long, and return the id that each one's reply will name."""
+        content = wire.content_of(message)
+        envelopes = {name: self._envelope(content, node, seconds) for name, node in self.sites.items()}
+        trees, objects = packed(list(envelopes.values()))
+        for tree in trees:
+            self.object_store.preregister(self.run, tree)
+        for name, data in objects.items():
+            self.object_store.put(name, data)
+        with self.posted:
+            for envelope in envelopes.values():
+                self.store_message_ins(remove_content_from_message(envelope))
+            self.posted.notify_all()
+        return {name: envelope.metadata.message_id for name, envelope in envelopes.items()}
+
+    def receipts(self, asked: set[str]) -> list[Receipt]:
+        replies = [(reply.metadata, reply.has_error()) for reply in self.get_message_res(asked.copy(), self.run)]
+        return [Receipt(head.reply_to_message_id, head.message_id, head.group_id, failed) for head, failed in replies]
+
+    def take(self, receipt: Receipt) -> Message | None:
+        """The reply, once all of it has come. Then nothing of the exchange is kept."""
+        tree = self.object_store.get_object_tree(receipt.reply)
+        objects = {name: self.object_store.get(name) or b"" for name in object_names(tree)}
+        if not all(objects.values()):
+            return None
+        reply = unpacked(tree, objects)
+        self.object_store.delete(tree.object_id)
+        self.delete_messages({receipt.asked})
+        return reply
+
+    def _envelope(self, content: RecordDict, node: int, seconds: float) -> Envelope:
+        metadata = Metadata(
+            run_id=self.run,
+            message_id="",
+            src_node_id=SUPERLINK_NODE_ID,
+            dst_node_id=node,
+            reply_to_message_id="",
+            group_id="",
+            created_at=time.time(),
+            ttl=seconds,
+            message_type="query",
+        )
+        return Envelope(content=content, metadata=metadata)  # type: ignore[call-overload]
+
+    # Flower's routes call the rest.
 
     def get_node_id_by_public_key(self, public_key: bytes) -> int | None:
         node = super().get_node_id_by_public_key(public_key)

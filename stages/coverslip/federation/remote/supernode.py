@@ -1,15 +1,20 @@
-"""Flower's SuperNode connection inside the site's process. It fetches messages, and never an app to run."""
+"""Flower's SuperNode connection inside the site's process. It fetches messages, and never an app to run.
+
+Only this file and superlink.py use Flower's internals.
+"""
 
 import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.request import getproxies
 
 import httpx
 from flwr.app import Message as Envelope
 from flwr.app.message import remove_content_from_message
+from flwr.common.constant import FLWR_PRIVATE_MAX_ARRAY_CHUNK_SIZE as CHUNK_BYTES
 from flwr.common.constant import HEARTBEAT_DEFAULT_INTERVAL
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto.fleet_pb2 import ActivateNodeRequest, PullMessagesRequest, PushMessagesRequest
@@ -17,6 +22,12 @@ from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
 from flwr.proto.message_pb2 import ConfirmMessageReceivedRequest, ObjectTree
 from flwr.proto.node_pb2 import Node
 from flwr.supercore.heartbeat import HeartbeatSender
+from flwr.supercore.inflatable.inflatable_object import (
+    get_all_nested_objects,
+    get_object_tree,
+    iterate_object_tree,
+    no_object_id_recompute,
+)
 from flwr.supercore.inflatable.inflatable_protobuf_utils import (
     make_pull_object_fn_protobuf,
     make_push_object_fn_protobuf,
@@ -24,6 +35,7 @@ from flwr.supercore.inflatable.inflatable_protobuf_utils import (
 from flwr.supercore.inflatable.inflatable_utils import (
     ObjectPullError,
     ObjectPushError,
+    inflate_object_from_contents,
     pull_objects,
     push_object_contents_from_iterable,
 )
@@ -36,6 +48,9 @@ from coverslip.federation.remote import wire
 from coverslip.federation.remote.keys import LOOPBACK, SiteKeys
 
 RETRY_SECONDS = 1
+MOST_OBJECTS = wire.MOST_BYTES // CHUNK_BYTES + 32  # in a message: its chunks, and the records that hold them
+
+Objects = dict[str, bytes]  # Flower carries a message as a tree of these, each named by its hash
 
 
 class SuperNode:
@@ -48,7 +63,7 @@ class SuperNode:
         self.fleet = FleetHttpClient.from_server_address(address, False, keys.certificate, [signer])
         self.node = Node()
         self.process = secrets.token_hex(8)  # lets the coordinator notice a twin with the same key
-        self.held: wire.Objects = {}  # the weights that a site validates are the next that it trains, and come once
+        self.held: Objects = {}  # the weights that a site validates are the next that it trains, and come once
 
     def serve(self, answer: Callable[[Message], Message]) -> None:
         """Answer every message, through any loss of the connection, up to the reply that ends the site's part."""
@@ -93,12 +108,12 @@ class SuperNode:
             time.sleep(RETRY_SECONDS)
 
     def _fetch(self, tree: ObjectTree, run: int) -> Message:
-        names = wire.object_names(tree)
+        names = object_names(tree)
         pull = make_pull_object_fn_protobuf(self.fleet.PullObject, self.node, run)
         objects = pull_objects(names, lambda name: self.held.get(name) or pull(name))
         received = ConfirmMessageReceivedRequest(node=self.node, run_id=run, message_object_id=tree.object_id)
         self.fleet.ConfirmMessageReceived(received)
-        message = wire.unpacked(tree, objects)
+        message = unpacked(tree, objects)
         if message.arrays:
             self.held = objects
         return message
@@ -106,8 +121,8 @@ class SuperNode:
     def _push(self, reply: Message, asked: Envelope) -> None:
         envelope = Envelope(wire.content_of(reply), reply_to=asked)
         envelope.metadata.group_id = self.process
-        trees, objects = wire.packed([envelope])
-        wire.object_names(trees[0])  # the coordinator would refuse it again and again
+        trees, objects = packed([envelope])
+        object_names(trees[0])  # the coordinator would refuse it again and again
         head = message_to_proto(remove_content_from_message(envelope))
         taken = self.fleet.PushMessages(
             PushMessagesRequest(node=self.node, messages_list=[head], message_object_trees=trees)
@@ -132,6 +147,28 @@ class SuperNode:
             yield
         finally:
             sender.stop()
+
+
+def packed(envelopes: list[Envelope]) -> tuple[list[ObjectTree], Objects]:
+    """Each envelope's tree, and all their objects: content that they share is held once. Gives them their ids."""
+    with no_object_id_recompute():
+        objects: dict[str, Any] = {}
+        for envelope in envelopes:
+            objects |= get_all_nested_objects(envelope)
+            envelope.metadata.__dict__["_message_id"] = envelope.object_id  # Flower has no setter
+        return list(map(get_object_tree, envelopes)), {name: each.deflate() for name, each in objects.items()}
+
+
+def unpacked(tree: ObjectTree, objects: Objects) -> Message:
+    envelope: Any = inflate_object_from_contents(tree.object_id, objects, keep_object_contents=True)
+    return wire.message_of(envelope.content)
+
+
+def object_names(tree: ObjectTree) -> list[str]:
+    names = [branch.object_id for branch in iterate_object_tree(tree)]
+    if len(names) > MOST_OBJECTS:
+        raise CoverslipError("a message past the limit of 1 GiB was refused")
+    return names
 
 
 def _keep_loopback_off_the_proxy() -> None:

@@ -7,47 +7,56 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
-from coverslip.checks.parameters import check_model
+from coverslip.checks.parameters import check_methods, check_model
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import FederationSettings, ModelSettings
 from coverslip.config.ingest import IngestSettings
 from coverslip.config.split import SplitSettings
 from coverslip.config.study import StudySettings
+from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
 from coverslip.core.fingerprints import LIBRARY
 from coverslip.core.params import read_study
 from coverslip.networks.description import Blueprint
+from coverslip.tasks import task_named
 
-STUDY = "segmentation"
 PACKAGES = ("coverslip", "flwr", "torch", "timm", "albumentations")
-EACH_SITE_DESCRIBES = {"leave_out_bad", "patient_column", "patient_pattern", "table", "white_level", "lesion_values"}
+EACH_SITE_DESCRIBES = {
+    *("leave_out_bad", "table", "label_column", "patient_column", "patient_pattern", "white_level", "lesion_values"),
+    *("slide_microns_per_pixel", "trust_stated_resolution", "usual_microns_per_pixel"),
+}
+SHARED_GROUPS = (None, "site", "blur", "class")  # any other's names would be a site's own words
 EACH_MACHINE_CHOOSES = {"device", "precision", "checkpoint_seconds"}
 
 
 @dataclass(frozen=True)
 class Terms:
+    study: str
     model: str
     task: str
     title: str
     ingest: IngestSettings
+    tiles: TileSettings | None
     split: SplitSettings
     train: ModelSettings
     federation: FederationSettings
     conformal: ConformalSettings
 
     @classmethod
-    def read(cls, params: Path, model: str) -> Self:
-        study = StudySettings.parse(read_study(STUDY, params), STUDY)
-        if model not in study.models:
-            raise CoverslipError(f"--model {model} is not among {STUDY}.models ({', '.join(study.models)})")
-        train = ModelSettings.of(STUDY, model, study.train, study.models)
-        check_model(STUDY, study, model)
+    def read(cls, params: Path, study: str, model: str) -> Self:
+        settings = StudySettings.parse(read_study(study, params), study)
+        if model not in settings.models:
+            raise CoverslipError(f"--model {model} is not among {study}.models ({', '.join(settings.models)})")
+        train = ModelSettings.of(study, model, settings.train, settings.models)
+        check_methods(study, settings)
+        check_model(study, settings, model)
         if not train.federation:
-            raise CoverslipError(f"{STUDY}.models.{model} has no federation section; choose another --model")
-        terms = cls(
-            model, study.task, study.title or STUDY, study.ingest, study.split, train, train.federation, study.conformal
-        )
+            raise CoverslipError(f"{study}.models.{model} has no federation section; choose another --model")
+        if "ingest.classes" in task_named(settings.task).parameters and not settings.ingest.classes:
+            raise CoverslipError(f"sites must agree on the classes beforehand: list them in {study}.ingest.classes")
+        sections = {name: getattr(settings, name) for name in ("task", "ingest", "tiles", "split", "conformal")}
+        terms = cls(study, model, title=settings.title or study, train=train, federation=train.federation, **sections)
         terms._refuse_what_needs_pooled_data()
         return terms
 
@@ -60,10 +69,13 @@ class Terms:
         }
         for key, value in simulated.items():
             if value:
-                raise CoverslipError(f"{STUDY}.{key} is for a simulation; across machines, leave it empty")
+                raise CoverslipError(f"{self.study}.{key} is for a simulation; across machines, leave it empty")
         for name, method in self.conformal.chosen.items():
-            if (method.score, method.group) != ("risk", "site"):  # a smaller group's sums could be one patient's
-                raise CoverslipError(f"{STUDY}.conformal.run: across machines, {name} must be a risk method by site")
+            where = f"{self.study}.conformal.run: across machines, {name}"
+            if method.score == "risk" and method.group != "site":  # a smaller group's sums could be one patient's
+                raise CoverslipError(f"{where} must be a risk method by site")
+            if method.group not in SHARED_GROUPS:
+                raise CoverslipError(f"{where} can be grouped only by site, blur or class")
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -78,24 +90,30 @@ class Terms:
         nested = {
             "version": {package: version(package).partition("+")[0] for package in PACKAGES},
             "code": {"coverslip": _library_hash(), "network": code and sha256(code)},
+            "task": self.task,
+            "tiles": self.tiles and self.tiles.model_dump(mode="json", exclude=EACH_SITE_DESCRIBES),
             "ingest": self.ingest.model_dump(mode="json", exclude=EACH_SITE_DESCRIBES),
             "split": self.split.model_dump(mode="json"),
             "train": self.train.model_dump(mode="json", exclude=EACH_MACHINE_CHOOSES),
             "backbone": self.blueprint.model_dump(mode="json"),
             "conformal": self.conformal.model_dump(mode="json"),
         }
-        return _flat(nested)
+        return flat(nested)
 
 
 def differing(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
     return sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
 
 
-def _flat(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def differences(ours: dict[str, Any], theirs: dict[str, Any], here: str, there: str) -> list[str]:
+    return [f"  {key}: {ours.get(key)!r} {here}, {theirs.get(key)!r} {there}" for key in differing(ours, theirs)]
+
+
+def flat(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    leaves: dict[str, Any] = {}
     for key, value in nested.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+        leaves |= flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return leaves
 
 
 def _library_hash() -> str:

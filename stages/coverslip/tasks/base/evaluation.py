@@ -13,6 +13,8 @@ from coverslip.tasks.base.metrics import Metrics
 
 
 class Evaluating(ABC):
+    among: dict[str, str] = {}  # terms that are about only some cases, each with the term that marks those cases
+
     def __init__(self, metrics: Metrics) -> None:
         self.metrics = metrics
 
@@ -40,9 +42,22 @@ class Evaluating(ABC):
         """What the table of test cases shows of each one's terms."""
         return terms[[]]
 
-    def method_metrics(self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame) -> dict[str, Any]:
-        """What else one method's answers cost."""
+    def histograms(self, outputs: Outputs, cases: pd.DataFrame) -> np.ndarray:
+        """Counts on a fixed grid, which sites add up in place of ranking their cases together."""
+        return np.zeros(0, int)
+
+    def from_histograms(self, counts: np.ndarray) -> dict[str, float]:
         return {}
+
+    def method_ratios(
+        self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame
+    ) -> dict[str, tuple[float, float]]:
+        """What else one method's answers cost, each as a sum over a sum."""
+        return {}
+
+    def method_metrics(self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame) -> dict[str, Any]:
+        ratios = self.method_ratios(name, rows, answers, terms)
+        return {figure: above / (below or np.nan) for figure, (above, below) in ratios.items()}
 
 
 def repeated(value: Any, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from coverslip.ingest.entries import Case, Entry, Layout
 
 class Labels(ABC):
     layouts: tuple[Layout, ...]  # tried in turn
-    has_site_folders = False  # whether each sub-folder is a site, unless the folder itself has a layout
+    has_site_folders = False  # whether even a sub-folder with no table is a site, unless the folder has a layout
 
     def __init__(self, settings: IngestSettings) -> None:
         self.settings = settings

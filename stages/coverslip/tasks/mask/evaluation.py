@@ -1,8 +1,5 @@
 """Masks are judged at each image's own size. The baseline draws one where lesions usually lie."""
 
-import math
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -18,6 +15,8 @@ from coverslip.tasks.mask.pixels import at_size
 
 
 class MaskEvaluating(Evaluating):
+    among = {"false_on_free": "lesion_free"}
+
     def terms(self, outputs: Outputs, cases: pd.DataFrame, answers: dict[str, Answers]) -> pd.DataFrame:
         cuts = {name: answer.cuts for name, answer in answers.items() if answer.cuts is not None}
 
@@ -38,12 +37,13 @@ class MaskEvaluating(Evaluating):
     def case_columns(self, terms: pd.DataFrame) -> pd.DataFrame:
         return (terms[["false_mass", "missed_mass"]] > 0).assign(dice=terms["dice"].where(terms["with_lesion"] > 0))
 
-    def method_metrics(self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame) -> dict[str, Any]:
+    def method_ratios(
+        self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame
+    ) -> dict[str, tuple[float, float]]:
         if answers.cuts is None:
             return {}
-        safe_area = rows.weights @ answers.sizes(rows)
-        area = rows.weights @ rows.area[:, 0]
-        return {"area_ratio": safe_area / (area or math.nan), "false_mass": terms[f"{name}.false_mass"].mean()}
+        areas = (rows.weights @ answers.sizes(rows), rows.weights @ rows.area[:, 0])
+        return {"area_ratio": areas, "false_mass": (terms[f"{name}.false_mass"].sum(), len(terms))}
 
 
 def masks_of(outputs: Outputs, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
