@@ -228,6 +228,7 @@ stages:
         - data/generated/${study}/train/${item}
         - data/generated/${study}/infer/${item}
         - data/generated/${study}/calibrate/${item}
+        - data/generated/${study}/evaluate
         - reports/${study}.json
       outs:
         - models/${study}/${item}
@@ -246,6 +247,8 @@ stages:
       - data/generated/${study}/evaluate
       - reports/${study}.json
       - reports/${study}/figures
+    params:
+      - ${study}.data
     outs:
       - reports/${study}/index.html
       - reports/${study}/test_cases.csv

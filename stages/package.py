@@ -5,11 +5,12 @@ import pandas as pd
 from coverslip.cohort.cases import Cohort, calibrating, seen_in_training
 from coverslip.core.arrays import read_arrays, read_facts
 from coverslip.core.files import read_json, write_json
-from coverslip.core.paths import CALIBRATION, PROBE, SITES, TRAINING, WEIGHTS, WHITENING
+from coverslip.core.paths import CALIBRATION, DETAILS, PROBE, SITES, TRAINING, WEIGHTS, WHITENING
 from coverslip.core.stage import Stage, run
 from coverslip.inference.guarantees import Guarantees
 from coverslip.networks.description import Description
-from coverslip.reporting.card import model_card
+from coverslip.reporting.card import Evidence, model_card
+from coverslip.reporting.stamp import Stamp
 from coverslip.serving.folder import Model
 from coverslip.serving.seen import exact_record, filters_of
 
@@ -38,7 +39,11 @@ def main(stage: Stage) -> None:
         seen=filters_of(training, **seen),
     )
     folder = stage.model_folder(stage.model)
-    model.save(folder, model_card(model, read_json(stage.metrics)[stage.study][stage.model]))
+    cases = cohort.cases
+    used = cases[cases["site"].isin(sites) | cases["part"].isin(["calibration", "test"])]
+    details = read_json(stage.folder("evaluate") / DETAILS)["models"][stage.model]
+    metrics = read_json(stage.metrics)[stage.study][stage.model]
+    model.save(folder, model_card(model, metrics, Evidence(used, details, Stamp.of_project())))
     write_json(stage.folder("package") / f"{stage.model}.json", exact_record(folder, **seen))
 
 

@@ -28,7 +28,7 @@ def test_the_pipelines_test_cases_give_the_pipelines_metrics(finished, evaluate,
     cases = Cohort.load(finished.generated(study, "split")).part("test")
     found = evaluate(f"{study}/{model}", cohort_of(finished, study, cases, tmp_path / "cohort"))
     same_figures(found[study][model], finished.metrics(study)[model])
-    assert f"{model} with" in (tmp_path / "out/index.html").read_text()
+    assert f"the model {model} with" in (tmp_path / "out/index.html").read_text()
     assert len(pd.read_csv(tmp_path / "out/test_cases.csv")) == len(cases)
     table = pd.read_csv(tmp_path / "out/table.csv").set_index("metric")
     assert table["low"].drop("unfamiliar").notna().mean() > 0.9

@@ -18,7 +18,7 @@ from coverslip.core import parallel
 from coverslip.core.errors import CoverslipError
 from coverslip.core.params import read_study
 from coverslip.formats.images import read_image
-from coverslip.reporting.page.render import _thumbnail
+from coverslip.reporting.figures.worst import thumbnail
 from coverslip.serving import cases
 from coverslip.serving.predictor import Predictor
 from project import ROOT
@@ -95,7 +95,7 @@ def test_an_empty_params_file_gives_a_message(tmp_path):
 
 
 def test_a_sliver_of_an_image_has_a_thumbnail():
-    assert _thumbnail(np.zeros((4, 3000, 3), np.uint8)).startswith("data:image/jpeg")
+    assert thumbnail(np.zeros((4, 3000, 3), np.uint8)).startswith("data:image/jpeg")
 
 
 def test_a_site_called_na_keeps_its_name(coverslip, tmp_path):

@@ -43,7 +43,9 @@ def test_raw_files_get_the_pipelines_own_answers(finished, predict, study, model
     found = predict(f"{study}/{model}", *cases_of(finished, study)["file"])
     saved = table_in(finished.folder / f"reports/{study}/test_cases.csv").query("model == @model")
     method = next(name for name, value in finished.metrics(study)[model].items() if isinstance(value, dict))
-    saved = saved.rename(columns=lambda name: name.removeprefix(f"{method}.")).reset_index(drop=True)
+    saved = saved.rename(columns=lambda name: name.removeprefix(f"{method}.").removeprefix("predicted_")).reset_index(
+        drop=True
+    )
     saved["unfamiliar"] = saved["unfamiliar"].str.lower()
     shared = found.columns.intersection(saved.columns)
     assert {"unfamiliar", "review"} < set(shared) & {"unfamiliar", "review", "set", "lower", "safe_area"}

@@ -18,6 +18,7 @@ from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs
 from coverslip.reporting import words
 from coverslip.reporting.results import ModelResults, Results
+from coverslip.reporting.stamp import Stamp
 from coverslip.serving.folder import Model
 from coverslip.serving.predictor import UNCHECKED
 from coverslip.serving.seen import require_unseen
@@ -46,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         source = predictor.input(cohort.cases["image"], arguments.slide_microns_per_pixel)
         cohort = source.prepared_cohort(cohort, Path(scratch), arguments.leave_out_bad)
         infer(ensemble, cohort, Path(scratch))
-        metrics = _write_results(model, Outputs.load(Path(scratch)), guarantees, notes, out)
+        metrics = _write_results(model, Outputs.load(Path(scratch)), guarantees, notes, arguments.cohort, out)
     print(*words.summary(model.study, task_named(model.facts.task), metrics), sep="\n")
     print(*_remedy(metrics[model.name], guarantees, cohort), f"See {arguments.out / 'index.html'}", sep="\n")
 
@@ -61,10 +62,11 @@ def _guarantees(own: Guarantees, cohort: Cohort, alpha: float | None) -> Guarant
 
 
 def _write_results(
-    model: Model, outputs: Outputs, guarantees: Guarantees, notes: list[str], out: Path
+    model: Model, outputs: Outputs, guarantees: Guarantees, notes: list[str], source: Path, out: Path
 ) -> dict[str, Any]:
     from coverslip.reporting.figures.gallery import save_figures
     from coverslip.reporting.files import write_report
+    from coverslip.reporting.page.render import About
 
     evaluation = evaluate(outputs, guarantees)
     metrics = {model.name: tracked(evaluation.details, outputs.facts, model.training)}
@@ -74,7 +76,7 @@ def _write_results(
     results = Results(Cohort(outputs.cases, outputs.facts.but(notes=notes)), [judged], differences=[])
     write_json(out / "metrics.json", {model.study: metrics})
     save_figures(results, out / "figures")
-    write_report(results, model.title, metrics, out)
+    write_report(results, About(model.title, str(source), Stamp.today()), metrics, out)
     return metrics
 
 

@@ -37,7 +37,7 @@ def coverage_report(rows: Rows, outcomes: Outcomes) -> dict[str, Any]:
     if rows.classes:
         by_group[BY_CLASS] = _by_group(rows, outcomes, list(rows.classes), rows.labels)
     elif len(rows) and not (rows.are_masks or rows.are_screened):
-        by_group[BY_RANGE] = _by_group(rows, outcomes, *_ranges(rows.labels))
+        by_group[BY_RANGE] = _by_group(rows, outcomes, *score_ranges(rows.labels))
     lowest, lowest_group = lowest_coverage(by_group)
     return {
         **with_bounds(coverage, rows.weights.sum()),
@@ -66,7 +66,7 @@ def lowest_coverage(by_group: dict[str, dict[str, dict[str, Any]]]) -> tuple[flo
     return min(coverages, default=(None, None))
 
 
-def _ranges(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+def score_ranges(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Named ranges of the true values, and each value's index among them."""
     edges = np.unique(np.quantile(values, RANGE_QUANTILES, method="lower"))
     names = [f"up to {edges[min(1, len(edges) - 1)]:g}"]

@@ -91,7 +91,8 @@ class _Parts:
         rows = self.rows[part]
         answering = self.outputs.answering
         unfamiliar = self.guarantees.reference.unfamiliar(self.outputs.arrays["distance"][cases.index])
-        columns: dict[str, Any] = {"part": part} | answering.truth_columns(rows) | answering.network_columns(rows)
+        predicted = {_as_predicted(name): values for name, values in answering.network_columns(rows).items()}
+        columns: dict[str, Any] = {"part": part} | answering.truth_columns(rows) | predicted
         columns["unfamiliar"] = unfamiliar
         for name, method in self.guarantees.methods.items():
             answers = self.guarantees.answers(name, rows)
@@ -151,6 +152,11 @@ class _Parts:
         with np.errstate(invalid="ignore"):  # where either interval is unbounded, no gain is counted
             gains = np.nan_to_num(baseline_sizes - sizes, posinf=0, neginf=-math.inf)
         return float(weighted_mean(baseline_sizes, rows.weights)), Gain.in_mean(gains, rows)
+
+
+def _as_predicted(column: str) -> str:
+    """Beside the truth, a bare `lesion` or `area` could be either."""
+    return column if column.startswith(("prediction", "prob_")) else f"predicted_{column}"
 
 
 def differences(evaluations: dict[str, Evaluation]) -> list[dict[str, Any]]:

@@ -5,17 +5,17 @@ from typing import Any
 
 from coverslip.core.files import write_bytes
 from coverslip.formats.tables import csv_text
-from coverslip.reporting.page.render import page
+from coverslip.reporting.page.render import About, page
 from coverslip.reporting.results import Results, short_csv
 from coverslip.reporting.table import markdown_table, paper_table
 
 
-def write_report(results: Results, title: str, tracked: dict[str, Any], folder: Path) -> None:
+def write_report(results: Results, about: About, tracked: dict[str, Any], folder: Path) -> None:
     texts = {
         "test_cases.csv": short_csv(results.test_table()),
         "table.csv": csv_text(paper_table(results)),
-        "table.md": markdown_table(results, title),
-        "index.html": page(results, title, tracked, folder / "figures"),
+        "table.md": markdown_table(results, about.title),
+        "index.html": page(results, about, tracked, folder / "figures"),
     }
     for name, text in texts.items():
         write_bytes(folder / name, text.encode())

@@ -1,5 +1,6 @@
 """What the earlier stages left for a study, as the figures and the page read it."""
 
+from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +18,8 @@ from coverslip.inference.outputs import Outputs
 from coverslip.tasks import Task, task_named
 
 TEXT = ("case", "patient", "site", "review")
+FIGURE_INDEX = "index.json"
+WORST_CASES = "worst.json"
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,20 @@ class Results:
         name = preferred(self.task, {model.name: model.details["metrics"] for model in self.models})
         return next(model for model in self.models if model.name == name)
 
+    @property
+    def ranked(self) -> list[ModelResults]:
+        """The featured model first."""
+        featured = self.featured
+        return sorted(self.models, key=lambda model: model is not featured)
+
     def test_table(self) -> pd.DataFrame:
         """Every test case, once for each model."""
         tables = {model.name: model.test.drop(columns="part") for model in self.models}
         return pd.concat(tables, names=["model"]).reset_index("model")
+
+
+def data_address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"
 
 
 def short_csv(table: pd.DataFrame) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from coverslip.cohort.units import caveat
 from coverslip.conformal.verdict import explanation
 from coverslip.reporting import words
+from coverslip.reporting.glossary import label, method_term
 from coverslip.reporting.results import ModelResults, Results
 
 COLUMNS = ["model", "method", "metric", "value", "low", "high"]
@@ -35,11 +36,13 @@ def markdown_table(results: Results, title: str) -> str:
     facts = results.cohort.facts
     cells = {}
     for model in results.models:
-        cells[model.name] = {_heading(method, metric): _cell(*figures) for _, method, metric, *figures in _rows(model)}
+        cells[model.name] = {
+            _heading(method, metric): words.with_interval(*figures) for _, method, metric, *figures in _rows(model)
+        }
         for method, report in model.details["methods"].items():
             cells[model.name][_heading(method, "verdict")] = explanation(report, facts.counted)
     table = pd.DataFrame(cells).fillna("").reset_index(names="")
-    lines = [_line(table.columns), "|---" * len(table.columns) + "|", *map(_line, table.to_numpy())]
+    lines = words.markdown_rows(table.columns, table.to_numpy())
     tested = results.models[0].outputs.part("test")
     note = (
         f"{'Out of fold, on' if facts.out_of_fold else 'On the test part:'} {len(tested):,} cases of "
@@ -47,17 +50,10 @@ def markdown_table(results: Results, title: str) -> str:
         "and for coverage its one-sided 95% bounds."
     )
     notes = [note, caveat(facts.counted), words.SYNTHETIC if facts.synthetic else ""]
-    return "\n\n".join([f"# {words.plain_markdown(title)}", "\n".join(lines), " ".join(filter(None, notes))]) + "\n"
+    return "\n\n".join([f"# {words.plain_markdown(title)}", lines, " ".join(filter(None, notes))]) + "\n"
 
 
 def _heading(method: str, metric: str) -> str:
-    name = re.sub("^recall", "Recall", metric) if metric.startswith("recall of ") else words.label(metric)
-    return f"{method}: {name.lower()}" if method else name
-
-
-def _cell(value: float | None, low: float | None, high: float | None) -> str:
-    return words.shown(value) + ("" if low is None else f" ({words.shown(low)} to {words.shown(high)})")
-
-
-def _line(cells: list[str]) -> str:
-    return f"| {' | '.join(map(words.plain_markdown, cells))} |"
+    if method:
+        return f"{method}: {method_term(metric).label.lower()}"
+    return re.sub("^recall", "Recall", metric) if metric.startswith("recall of ") else label(metric)

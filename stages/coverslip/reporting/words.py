@@ -1,7 +1,7 @@
 """What the report, the model card and the terminal say in plain words."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from coverslip.cohort.cases import ModelFacts
@@ -11,44 +11,30 @@ from coverslip.conformal.verdict import explanation
 from coverslip.evaluation.details import SIZES, preferred
 from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import answering_for
+from coverslip.reporting.glossary import label
 from coverslip.tasks import Task, task_named
 
-SYNTHETIC = "These figures come from synthetic phantoms. They show that the pipeline works, and nothing about patients."
+SYNTHETIC = (
+    "These figures come from synthetic phantoms, which are images drawn by a program. "
+    "They show that the pipeline works, and nothing about patients."
+)
 MEASURED = "This model calibrates across folds. Coverage under that rule is measured, not proved."
 OUT_OF_FOLD = (
     "There is no test part, so the figures are out-of-fold and there is no verdict. "
     "`coverslip evaluate` gives one on another cohort."
 )
-LABELS = {
-    **{name: name.upper() for name in ("auc", "mae", "mse", "pk", "qwk")},
-    "r2": "R²",
-    "pooled_dice": "Pooled Dice",
-    "iou": "IoU",
-    "two_class_iou": "Two-class IoU",
-    "false_mass_lesion_free": "False mass, no lesion",
-    "missed_lesions": "Lesions missed",
-    "missed_mass": "Missed mass, as published",
-    "lowest_coverage": "Lowest by group",
-    "fsc": "FSC, as published",
-    "ssc": "Lowest by set size",
-    "single_share": "Single answer",
-    "single_accuracy": "Right when single",
-    "area_ratio": "Area against the mask",
-    "missed_positive": "Positives cleared",
-    "cleared_negative": "Negatives cleared",
-}
-
-
-def label(metric: str) -> str:
-    if metric.startswith("val_"):
-        return f"Validation {label(metric.removeprefix('val_'))}"
-    return LABELS.get(metric, metric.replace("_", " ").capitalize())
+MEAN_GRADE = "Its prediction is the mean of the grades by their probabilities, rounded, and not always the likeliest."
+NOT_BETTER = "not shown to beat ignoring the image"
 
 
 def shown(value: Any) -> str:
     if not isinstance(value, float):
         return "n/a" if value is None else str(value)
     return f"{value:.3f}" if value == 0 or abs(value) >= 0.001 else f"{value:.2g}"
+
+
+def with_interval(value: float | None, low: float | None, high: float | None) -> str:
+    return shown(value) + ("" if low is None else f" ({shown(low)} to {shown(high)})")
 
 
 def significant(value: float) -> str:
@@ -63,6 +49,11 @@ def percent(share: float) -> str:
 def plain_markdown(text: str) -> str:
     """A user's words, which Markdown must not take for markup."""
     return re.sub(r"([\\`*\[\]<>&|]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+
+
+def markdown_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    top, *lines = (f"| {' | '.join(map(plain_markdown, cells))} |" for cells in (header, *rows))
+    return "\n".join([top, "|---" * len(header) + "|", *lines])
 
 
 def promised_to(method: Method, facts: ModelFacts) -> str:
@@ -84,17 +75,34 @@ def size_in_words(size: float | None, method: Method, facts: ModelFacts) -> str:
     )
 
 
+def part_name(part: str, facts: ModelFacts) -> str:
+    if part == "calibration" and facts.folds:
+        return f"Training and calibration, in {facts.folds} folds"
+    return "Training" if part == "train" else part.capitalize()
+
+
+def promise(name: str, facts: ModelFacts, guarantees: Guarantees) -> str:
+    method = guarantees.methods[name]
+    alpha = guarantees.alphas[name]
+    if not method.rules_out:
+        return task_named(facts.task).promise.format(covered=percent(1 - alpha), missed=percent(alpha))
+    disease = f"labelled {' or '.join(method.positive)}" if method.positive else "with a lesion"
+    return f"At most {percent(alpha)} of new cases {disease} are cleared as negative."
+
+
 def promises(facts: ModelFacts, guarantees: Guarantees) -> list[str]:
     """A sentence for each kind of answer, that of the default method first."""
+    return list(dict.fromkeys(promise(name, facts, guarantees) for name in guarantees.methods))
 
-    def promise(method: Method, alpha: float) -> str:
-        if not method.rules_out:
-            return task_named(facts.task).promise.format(covered=percent(1 - alpha), missed=percent(alpha))
-        disease = f"labelled {' or '.join(method.positive)}" if method.positive else "with a lesion"
-        return f"At most {percent(alpha)} of new cases {disease} are cleared as negative."
 
-    sentences = (promise(method, guarantees.alphas[name]) for name, method in guarantees.methods.items())
-    return list(dict.fromkeys(sentences))
+def privacy(training: Mapping[str, Any]) -> str:
+    """It leaves out the sampling rate, the steps and the noise's scale, which give away the size of the cohort."""
+    noise = f" The noise is {training['noise']}." if isinstance(training["noise"], str) else ""
+    return (
+        f"It was trained with differential privacy: epsilon {training['epsilon']:g} at delta {training['delta']:g}. "
+        f"A lower epsilon protects more. The protected unit is {training['protected_unit']}. "
+        f"Epsilon does not cover {training['not_covered']}.{noise}"
+    )
 
 
 def forfeits(facts: ModelFacts, methods: Iterable[Method]) -> list[str]:
@@ -153,5 +161,5 @@ def model_summary(model: str, task: Task, metrics: dict[str, Any]) -> list[str]:
 def _method_line(report: dict[str, Any], counted: str) -> str:
     size = size_of(report)
     coverage = "coverage {} ({} to {})".format(*(shown(report[f"coverage{end}"]) for end in ("", "_low", "_high")))
-    against = "" if report["beats_baseline"] else ", not shown to beat ignoring the image"
+    against = "" if report["beats_baseline"] else f", {NOT_BETTER}"
     return f"{coverage}, {size} {shown(report[size])}{against}: {explanation(report, counted)}"

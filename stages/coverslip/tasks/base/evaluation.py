@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Answers, Rows
 from coverslip.core.arrays import Arrays
 from coverslip.inference.outputs import Outputs
@@ -29,6 +30,11 @@ class Evaluating(ABC):
 
         That hindsight favours the baseline, and lets any labelled cohort be judged by itself.
         """
+
+    @staticmethod
+    @abstractmethod
+    def label_groups(cohort: Cohort) -> pd.Categorical:
+        """Each case's truth as one of a few named groups, which the report counts."""
 
     def slow_metrics(self, outputs: Outputs, cases: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame:
         """Those that only the whole test part gets, for each row of weights [draws, n]."""

@@ -15,6 +15,7 @@ class Figures(ABC):
     """For one model."""
 
     size_axis: str  # the mean size of an answer, as an axis names it
+    miss: str  # what happened to a case that is `missed`
     picture_key = ""  # what the colours in a case's picture mean
 
     def __init__(self, model: ModelResults) -> None:
@@ -29,15 +30,27 @@ class Figures(ABC):
     def of_model(self) -> Iterator[Drawn]: ...
 
     @abstractmethod
-    def errors(self) -> pd.Series:
-        """How wrong each test case's answer is."""
+    def severity(self) -> list[pd.Series]:
+        """How bad each test case's answer is. Higher is worse, and each series settles the ties of those before it."""
 
     @abstractmethod
-    def caption(self, case: pd.Series) -> str:
-        """A test case's truth and answer in a few words."""
+    def describe(self, case: pd.Series) -> dict[str, str]:
+        """A test case's truth and answer, as a few labelled lines."""
 
-    def picture(self, row: int) -> np.ndarray:
+    def picture(self, row: int) -> np.ndarray | None:
+        """None for a case that has no pixels to show."""
         return case_image(self.model.outputs.cases.loc[row])
 
+    @property
+    def method(self) -> str:
+        """The one whose answers are shown."""
+        return next(iter(self.model.answering_methods), self.model.default_method)
+
+    def missed(self) -> pd.Series:
+        """Which test cases got an answer that left out the truth."""
+        return self.model.test[f"{self.method}.covered"] < 0.5
+
     def worst_first(self) -> pd.DataFrame:
-        return self.model.test.loc[self.errors().sort_values(ascending=False, kind="stable").index]
+        """A wide answer that holds the truth misleads nobody, so the misses lead."""
+        keys = pd.concat([self.missed(), *self.severity()], axis=1, ignore_index=True)
+        return self.model.test.loc[keys.sort_values(list(keys), ascending=False, kind="stable").index]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from coverslip.cohort.cases import Cohort
 from coverslip.conformal.across_sites import PROBABILITY_EDGES
 from coverslip.core.arrays import Arrays
 from coverslip.inference.outputs import Outputs
@@ -35,6 +36,10 @@ class ClassEvaluating(Evaluating):
         return (
             {"auc": pd.Series(auc(bins, positive > 0, counts.reshape(len(counts), -1))).mean()} if len(counts) else {}
         )
+
+    @staticmethod
+    def label_groups(cohort: Cohort) -> pd.Categorical:
+        return pd.Categorical.from_codes(cohort.cases["label"].astype(int), cohort.facts.classes)
 
     def by_class(self, sums: pd.DataFrame) -> pd.DataFrame:
         return self.metrics.recalls(sums)

@@ -5,17 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from coverslip.conformal import label_scores
 from coverslip.formats.names import LABEL_SEPARATOR
-from coverslip.reporting.figures.canvas import BLUE, GREY, RED, Drawn, panels, show
+from coverslip.reporting.figures.canvas import (
+    BLUE,
+    GREY,
+    LINE_INCHES,
+    Drawn,
+    lines_in,
+    panels,
+    shared_legend,
+    show,
+    wrapped,
+)
+from coverslip.reporting.words import percent
 from coverslip.tasks.base.figures import Figures
 
 EXAMPLES = 4
+EXAMPLE_PX = 300
 CALIBRATION_BINS = 10
 
 
 class ClassFigures(Figures):
     size_axis = "mean set size"
+    miss = "the answer left out the truth"
     noun = "class"
 
     def of_model(self) -> Iterator[Drawn]:
@@ -33,67 +45,94 @@ class ClassFigures(Figures):
             return {" or ".join(positive): positive}
         return {name: [name] for name in self.facts.classes}
 
-    def errors(self) -> pd.Series:
+    def severity(self) -> list[pd.Series]:
+        """Among the misses: disease that was called healthy, then the smallest sets, then the furthest."""
         test = self.model.test
-        return 1 - pd.Series([test.at[row, f"prob_{label}"] for row, label in test["label"].items()], test.index)
+        positive = set(self.model.details["positive"])
+        answers = test.apply(self.answer, axis=1)
+        called_healthy = test["label"].isin(positive) & answers.map(positive.isdisjoint)
+        missed = self.missed()
+        return [missed & called_healthy, -answers.map(len).where(missed, 0), *self.errors()]
 
-    def caption(self, case: pd.Series) -> str:
-        sets = [case[f"{name}.set"].replace(LABEL_SEPARATOR, ", ") for name in self.model.answering_methods[:1]]
-        return ", ".join(
-            [f"true {case['label']}", f"predicted {case['prediction']}", *(f"set {held}" for held in sets)]
-        )
+    def errors(self) -> list[pd.Series]:
+        """How wrong the network itself is."""
+        return [1 - self.probability_of(self.model.test["label"])]
+
+    def probability_of(self, labels: pd.Series) -> pd.Series:
+        test = self.model.test
+        return pd.Series([test.at[row, f"prob_{label}"] for row, label in labels.items()], labels.index)
+
+    def answer(self, case: pd.Series) -> list[str]:
+        """The labels that the method leaves possible."""
+        if self.model.answering_methods:
+            return case[f"{self.method}.set"].split(LABEL_SEPARATOR)
+        ruled_out = self.model.guarantees.methods[self.method].positive if case[f"{self.method}.cleared"] else ()
+        return [name for name in self.facts.classes if name not in ruled_out]
+
+    def describe(self, case: pd.Series) -> dict[str, str]:
+        answer = self.answer(case)
+        prediction = case["prediction"]
+        return {
+            "Truth": case["label"],
+            "Answer": " or ".join(answer) if len(answer) > 1 else f"{answer[0]} alone",
+            "Prediction": f"{prediction}, at {percent(round(case[f'prob_{prediction}'], 3))}",
+        }
 
     def confusion(self) -> Drawn:
         classes = self.facts.classes
         test = self.model.test
         counts = pd.crosstab(test["label"], test["prediction"]).reindex(classes, columns=classes, fill_value=0)
-        figure, (axis,) = panels(1, height=3.6)
+        names = [wrapped(name) for name in classes]
+        longest = max(len(line) for name in names for line in name.split("\n"))
+        crowded = longest * len(classes) > 24
+        grid = max(2.0, len(classes) * (0.12 + LINE_INCHES * lines_in(names)))
+        margin = 0.7 + 0.09 * longest
+        figure, (axis,) = panels(1)
+        figure.set_size_inches(max(figure.get_figwidth(), grid + margin), grid + (margin if crowded else 1.2))
         axis.pcolormesh(counts, cmap="Blues", vmin=0)
         dark = counts.max(axis=None) / 2
         for (row, column), count in np.ndenumerate(counts):
-            axis.text(
-                column + 0.5, row + 0.5, count, ha="center", va="center", color="white" if count > dark else "black"
-            )
-        axis.set_xticks(np.arange(len(classes)) + 0.5, classes, **self.tick_style)
-        axis.set_yticks(np.arange(len(classes)) + 0.5, classes)
-        axis.set(xlabel=f"predicted {self.noun}", ylabel=f"true {self.noun}", aspect=1, ylim=(len(classes), 0))
+            colour = "white" if count > dark else "black"
+            axis.text(column + 0.5, row + 0.5, count, ha="center", va="center", color=colour, in_layout=False)
+        axis.set_xticks(np.arange(len(classes)) + 0.5, names, rotation=90 if crowded else 0)
+        axis.set_yticks(np.arange(len(classes)) + 0.5, names)
+        axis.set(xlabel=f"predicted {self.noun}", ylabel=f"true {self.noun}", ylim=(len(classes), 0))
         table = counts.add_prefix("predicted_").reset_index()
-        return Drawn("confusion", f"The true against the predicted {self.noun}, on the test part.", figure, table)
-
-    @property
-    def tick_style(self) -> dict:
-        """Long names are slanted, or they would collide."""
-        crowded = sum(map(len, self.facts.classes)) > 20
-        return {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        caption = f"The true against the predicted {self.noun}, on the test part. Right answers lie on the diagonal."
+        return Drawn("confusion", caption, figure, table)
 
     def roc(self) -> Drawn:
         curves = {name: roc_curve(*self._probability_and_truth(positive)) for name, positive in self.contrasts.items()}
-        figure, (axis,) = panels(1, height=3.6)
+        figure, (axis,) = panels(1, height=3.3)
         axis.plot([0, 1], [0, 1], color=GREY, linestyle="--")
-        lines = [axis.plot(1 - curve["specificity"], curve["sensitivity"])[0] for curve in curves.values()]
-        axis.set(xlabel="1 - specificity", ylabel="sensitivity", aspect=1)
-        axis.legend(lines, list(curves), loc="center left", bbox_to_anchor=(1, 0.5), title="positive")
+        lines = {name: axis.plot(1 - curve["specificity"], curve["sensitivity"])[0] for name, curve in curves.items()}
+        axis.set(xlabel="1 - specificity", ylabel="sensitivity")
+        shared_legend(figure, {f"{name} against the rest": line for name, line in lines.items()})
         table = pd.concat(curves, names=["positive"]).reset_index("positive")
-        return Drawn("roc", "The ROC curve on the test part. Nearer the top left corner is better.", figure, table)
+        caption = (
+            "The ROC curve on the test part: the positives found against the negatives flagged, at every threshold. "
+            "Nearer the top left corner is better."
+        )
+        return Drawn("roc", caption, figure, table)
 
     def calibration(self) -> Drawn:
-        """Of the positive classes' probability where there are any, and otherwise of the likeliest class's."""
+        """Of the positive classes' probability where there are any, and otherwise of the predicted class's."""
         test = self.model.test
         if positive := self.model.details["positive"]:
             what = f"the probability of {' or '.join(positive)}"
             probability, happened = self._probability_and_truth(positive)
         else:
             what = f"the probability of the predicted {self.noun}"
-            probability = test[[f"prob_{name}" for name in self.facts.classes]].max(axis=1)
+            probability = self.probability_of(test["prediction"])
             happened = test["label"] == test["prediction"]
         bins = np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         by_bin = pd.DataFrame({"probability": probability, "observed": happened}).groupby(bins)
         table = by_bin.mean().assign(cases=by_bin.size())
-        figure, (axis,) = panels(1, height=3.6)
+        figure, (axis,) = panels(1, height=3.4)
         axis.plot([0, 1], [0, 1], color=GREY, linestyle="--")
         axis.plot(table["probability"], table["observed"], color=BLUE, linestyle="-")
         axis.scatter(table["probability"], table["observed"], 10 + 120 * table["cases"] / table["cases"].max(), BLUE)
-        axis.set(xlabel="predicted probability", ylabel="observed share", aspect=1)
+        axis.set(xlabel="predicted probability", ylabel="observed share")
         caption = f"How often {what} came true, on the test part. On the diagonal it can be taken at its word."
         return Drawn("calibration", f"{caption} A larger dot holds more cases.", figure, table)
 
@@ -108,36 +147,43 @@ class ClassFigures(Figures):
         }
         counts = {name: members.str.len().value_counts() for name, members in sets.items()}
         table = pd.DataFrame(counts).reindex(sizes).fillna(0).astype(int)
-        figure, axes = panels(len(counts), height=1.7, sharex=True, sharey=True)
-        for axis, name in zip(axes, counts, strict=True):
-            axis.bar(sizes, table[name], color=BLUE)
-            axis.set(title=name, xticks=sizes)
-        figure.supxlabel("size of the set", size="medium")
-        return Drawn("set-sizes", "How many test cases got a set of each size.", figure, table.reset_index())
+        figure, (axis,) = panels(1)
+        width = 0.8 / len(counts)
+        bars = {
+            name: axis.bar(sizes + width * (index + 0.5) - 0.4, table[name], width) for index, name in enumerate(counts)
+        }
+        axis.set(xlabel="size of the set", ylabel="cases")
+        axis.locator_params(integer=True, nbins=6)
+        shared_legend(figure, bars)
+        caption = "How many cases got a set of each size, on the test part. Smaller sets say more."
+        return Drawn("set-sizes", caption, figure, table.reset_index())
 
     def examples(self) -> Drawn:
-        """By the first method with a single threshold, from the worst case to the best."""
-        model = self.model
         classes = self.facts.classes
-        methods = model.guarantees.methods
-        name = next((name for name in model.answering_methods if not methods[name].group), model.answering_methods[0])
-        scores = pd.DataFrame(label_scores(model.outputs.rows("test"), methods[name]), model.test.index, classes)
+        columns = [f"prob_{name}" for name in classes]
         ranked = self.worst_first()
-        cases = ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, EXAMPLES).astype(int))]
-        figure, axes = panels(2 * len(cases), len(cases), 2.1)
-        for above, below, (row, case) in zip(axes, axes[len(cases) :], cases.iterrows(), strict=False):
-            show(above, self.picture(row), f"true {self.noun} {case['label']}")
-            members = case[f"{name}.set"].split(LABEL_SEPARATOR)
-            below.bar(
-                range(len(classes)), scores.loc[row], color=[BLUE if each in members else GREY for each in classes]
+        cases = ranked.iloc[np.unique((np.linspace(0, 1, EXAMPLES) ** 2 * (len(ranked) - 1)).astype(int))]
+        pictures = [picture for row in cases.index if (picture := self.picture(row)) is not None]
+        names = [wrapped(name) for name in classes]
+        titles = [wrapped(f"truth: {label}", 16) for label in cases["label"]]
+        heights = [1.6] * bool(pictures) + [0.4 + len(classes) * (0.04 + LINE_INCHES * lines_in(names))]
+        figure, axes = panels(len(heights) * len(cases), len(cases), height_ratios=heights)
+        figure.set_figheight(sum(heights) + 0.4 + LINE_INCHES * lines_in(titles))
+        for axis, picture in zip(axes, pictures, strict=False):
+            show(axis, picture, pixels=EXAMPLE_PX)
+        for top, axis, title, (_, case) in zip(axes, axes[-len(cases) :], titles, cases.iterrows(), strict=False):
+            colours = [BLUE if name in self.answer(case) else GREY for name in classes]
+            axis.barh(range(len(classes)), case[columns].astype(float), color=colours)
+            axis.set(
+                xlim=(0, 1.1), xticks=[0, 0.5, 1], yticks=[], ylim=(len(classes) - 0.5, -0.5), xlabel="probability"
             )
-            for threshold in model.guarantees.thresholds(name).values():
-                below.axhline(min(threshold, 1), color=RED, linestyle="--")
-            below.set_xticks(range(len(classes)), classes, **self.tick_style)
-            below.set(title=f"set: {', '.join(members)}", ylim=(0, 1.05))
-        caption = f"Each {self.noun}'s {name} score against the threshold (dashed). The blue bars make up the set."
-        table = cases[["case", "label", f"{name}.set"]].join(scores.add_prefix("score_"))
-        return Drawn("examples", caption, figure, table)
+            top.set_title(title)
+        axes[-len(cases)].set_yticks(range(len(classes)), names)
+        caption = (
+            f"From the worst case to the best: the probability that the network gives each {self.noun}. "
+            f"The blue bars make up the set of {self.method}."
+        )
+        return Drawn("examples", caption, figure, cases[["case", "label", f"{self.method}.set", *columns]])
 
 
 def roc_curve(probability: pd.Series, positive: pd.Series) -> pd.DataFrame:

@@ -12,7 +12,7 @@ class GradeFigures(ClassFigures):
     def contrasts(self) -> dict[str, list[str]]:
         return super().contrasts if self.model.details["positive"] else {}
 
-    def errors(self) -> pd.Series:
+    def errors(self) -> list[pd.Series]:
         test = self.model.test
         place = self.facts.classes.index
-        return (test["prediction"].map(place) - test["label"].map(place)).abs()
+        return [(test["prediction"].map(place) - test["label"].map(place)).abs(), *super().errors()]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Answers, Rows, mask_curves
 from coverslip.core.arrays import Arrays
 from coverslip.core.parallel import thread_map
@@ -35,7 +36,13 @@ class MaskEvaluating(Evaluating):
         return {"logits": repeated(logits, len(truths)), "missed": missed, "area": area}
 
     def case_columns(self, terms: pd.DataFrame) -> pd.DataFrame:
-        return (terms[["false_mass", "missed_mass"]] > 0).assign(dice=terms["dice"].where(terms["with_lesion"] > 0))
+        has_lesion = terms["with_lesion"] > 0
+        truth = pd.DataFrame({"true_lesion": has_lesion, "true_area": terms["real"] / terms["pixels"]})
+        return truth.join(terms[["false_mass", "missed_mass"]] > 0).assign(dice=terms["dice"].where(has_lesion))
+
+    @staticmethod
+    def label_groups(cohort: Cohort) -> pd.Categorical:
+        return pd.Categorical.from_codes((cohort.cases["lesion_share"] > 0).astype(int), ["no lesion", "lesion"])
 
     def method_ratios(
         self, name: str, rows: Rows, answers: Answers, terms: pd.DataFrame
