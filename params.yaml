@@ -30,6 +30,7 @@ grading:
   run: [resnet18]  # picks from `models`
   models:  # each entry overrides `train`
     resnet18: {network: {name: resnet18.a1_in1k}}
+    fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
     attention:  # a frozen encoder on every tile, pooled by attention; it also takes files of features
       network: {name: attention, width: 64, dropout: 0.25}
       encoder: {name: dinov2-small, pixels: 112, microns_per_pixel: 1.0}
@@ -87,6 +88,7 @@ cellularity:
   run: [resnet18]
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
+    fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
   train:
     seed: 0
     epochs: 18

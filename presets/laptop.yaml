@@ -16,6 +16,7 @@ grading:
   run: [resnet18]
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
+    fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
     attention:
       network: {name: attention, width: 64, dropout: 0.25}
       encoder: {name: dinov2-small, pixels: 112, microns_per_pixel: 1.0}
@@ -52,6 +53,7 @@ cellularity:
   run: [resnet18]
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
+    fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
   train:
     epochs: 18
     batch: 16

@@ -6,8 +6,7 @@ from coverslip.core.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    cohort = Cohort.load(stage.folder("mosaic"))
-    Cohort(with_blur(cohort.cases), cohort.facts).save(stage.folder("blur"))
+    with_blur(Cohort.load(stage.folder("mosaic"))).save(stage.folder("blur"))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,8 @@ from coverslip.inputs.slides import with_mosaics
 
 
 def main(stage: Stage) -> None:
-    cohort = Cohort.load(stage.folder("tiles"))
     folder = stage.folder("mosaic")
-    if tiles := cohort.facts.tiles:
-        cohort = with_mosaics(cohort, tiles, folder)
-    cohort.save(folder)
+    with_mosaics(Cohort.load(stage.folder("tiles")), folder).save(folder)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from coverslip.inputs.slides import tiled
 
 
 def main(stage: Stage) -> None:
-    cohort = ingested = Cohort.load(stage.folder("ingest"))
-    if ingested.facts.slides:
-        cohort = tiled(ingested, TileSettings(**stage.params["tiles"]), stage.params["ingest"].get("leave_out_bad"))
+    ingested = Cohort.load(stage.folder("ingest"))
+    settings = TileSettings(**stage.params["tiles"]) if stage.params.get("tiles") else None
+    cohort = tiled(ingested, settings, stage.params["ingest"].get("leave_out_bad"))
     cohort.facts.tell(since=ingested.facts)
     cohort.save(stage.folder("tiles"))
 

@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-import pandas as pd
 
+from coverslip.cohort.cases import Cohort
 from coverslip.core.parallel import thread_map
 from coverslip.formats.images import case_image
 
@@ -14,8 +14,9 @@ def blur_score(rgb: np.ndarray) -> float:
     return round(float(cv2.meanStdDev(laplacian)[1][0, 0]) ** 2, 3)
 
 
-def with_blur(cases: pd.DataFrame) -> pd.DataFrame:
+def with_blur(cohort: Cohort) -> Cohort:
+    cases = cohort.cases
     if "bag" in cases:
-        return cases.assign(blur=np.nan)
+        return Cohort(cases.assign(blur=np.nan), cohort.facts)
     scores = thread_map(lambda case: blur_score(case_image(case)), list(cases.itertuples()), "scoring blur")
-    return cases.assign(blur=list(scores))
+    return Cohort(cases.assign(blur=list(scores)), cohort.facts)

@@ -45,7 +45,7 @@ class MosaicInput(ImageInput):
             raise CoverslipError("this model was trained on slides, and the cohort holds none")
         with_tiles = tiled(cohort, self.tiles, leave_out_bad)
         with_tiles.facts.tell(since=cohort.facts)
-        return with_mosaics(with_tiles, self.tiles, folder)
+        return with_mosaics(with_tiles, folder)
 
     def draw_probe(self, file: Path) -> None:
         """A row of tiles with less and less tissue, so that their order cannot rest on rounding."""

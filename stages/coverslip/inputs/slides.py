@@ -20,7 +20,10 @@ from coverslip.slides.resolution import with_resolution
 from coverslip.slides.tiles import TooLittleTissue, choose_tiles
 
 
-def tiled(cohort: Cohort, settings: TileSettings, leave_out_bad: bool) -> Cohort:
+def tiled(cohort: Cohort, settings: TileSettings | None, leave_out_bad: bool) -> Cohort:
+    """Adds the column `corners` to a cohort of slides. Any other passes through."""
+    if not (settings and cohort.facts.slides):
+        return cohort
     settings = _with_usual_resolution(settings, cohort)
 
     def corners(case: Any) -> str | CoverslipError:
@@ -55,7 +58,11 @@ def _resolution(case: Any) -> float | None:
     return written if written > 0 else slide_microns(Path(case.image))
 
 
-def with_mosaics(cohort: Cohort, settings: TileSettings, folder: Path) -> Cohort:
+def with_mosaics(cohort: Cohort, folder: Path) -> Cohort:
+    """Each tiled slide's mosaic becomes its `image`. Any other cohort passes through."""
+    if not (settings := cohort.facts.tiles):
+        return cohort
+
     def pack(case: Any) -> tuple[str, str]:
         file = folder / f"{case.Index}.png"
         own = with_resolution(settings, Reading.of(case).microns_per_pixel)

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from coverslip.cohort.cases import Cohort
+from coverslip.cohort.cases import Cohort, ModelFacts
 from coverslip.config.training import TrainSettings
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
@@ -35,20 +35,28 @@ class Network(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     @classmethod
-    def untrained(cls, task: str, target: Target, settings: TrainSettings, features: int | None = None) -> Self:
+    def untrained(
+        cls, task: str, target: Target, settings: TrainSettings, features: int | None = None, download: bool = True
+    ) -> Self:
         """The network that training starts from. One on features needs their width."""
         torch.manual_seed(settings.seed)
         description = Description(
             task=task, target=target, blueprint=look_up(settings), settings=settings.own(), features=features
         )
-        return cls(description, settings.network.code, settings.network.pretrained)
+        return cls(description, settings.network.code, download and settings.network.pretrained)
 
     @classmethod
     def for_cohort(cls, cohort: Cohort, settings: TrainSettings) -> Self:
-        task = cohort.facts.task
-        learning = part_class(task, Learning)
-        target = learning.declared_target(cohort.facts) if settings.hides_labels else learning.target_of(cohort)
-        return cls.untrained(task, target, settings, cohort.facts.features.width if cohort.facts.features else None)
+        facts = cohort.facts
+        if settings.hides_labels:
+            return cls.for_facts(facts, settings)
+        return cls.untrained(facts.task, part_class(facts.task, Learning).target_of(cohort), settings, _width(facts))
+
+    @classmethod
+    def for_facts(cls, facts: ModelFacts, settings: TrainSettings, download: bool = True) -> Self:
+        """Without a look at any case."""
+        target = part_class(facts.task, Learning).declared_target(facts)
+        return cls.untrained(facts.task, target, settings, _width(facts), download)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         if self.settings.network.on_features:
@@ -73,3 +81,7 @@ class Network(nn.Module):
     def load(self, weights: Arrays) -> Self:
         self.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         return self
+
+
+def _width(facts: ModelFacts) -> int | None:
+    return facts.features.width if facts.features else None

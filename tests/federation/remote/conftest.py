@@ -30,8 +30,8 @@ class Federation:
 
     def __init__(self, folder, study, run_stage):
         self.folder, self.study, self.run_stage, self.started = folder, study, run_stage, []
-        DRAW[study](folder / "data")
-        self.sites = [site.name for site in subfolders(folder / "data")]
+        DRAW[study](folder / "cohort")
+        self.sites = [site.name for site in subfolders(folder / "cohort")]
         make_keys(folder / "keys", Members(sites=list(self.sites)))
         self.params("params.yaml")
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -44,7 +44,7 @@ class Federation:
 
     def site(self, name, model):
         where = ("--keys", f"keys/{name}", "--out", f"{model}/{name}", "--coordinator", self.address)
-        return self._start("site", f"data/{name}", *where, "--model", model)
+        return self._start("site", f"cohort/{name}", *where, "--model", model)
 
     def coordinator(self, model):
         where = ("--keys", "keys/coordinator", "--out", f"{model}/coordinator", "--listen", self.address)
@@ -58,6 +58,7 @@ class Federation:
         terms = Terms.read(self.folder / "params.yaml", self.study, "fedavg")
         keys = CoordinatorKeys.load(self.folder / "keys/coordinator")
         with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", self.port)) as listener:
+            patch.chdir(self.folder)
             patch.setattr(wire, "message_of", lambda content: messages.append(message_of(content)) or messages[-1])
             lead(terms, keys, listener, self.folder / "fedavg/coordinator", PATIENCE)
         for site in sites:
@@ -69,7 +70,7 @@ class Federation:
         """The folder, once the pipeline's own stages have run on all the sites' data."""
         models = STUDIES[self.study]["run"]
         steps = [[step] for step in ("ingest", "tiles", "mosaic", "blur", "split")]
-        steps += [[step, model] for model in models for step in ("train", "infer", "calibrate")]
+        steps += [[step, model] for model in models for step in ("embed", "train", "infer", "calibrate")]
         steps += [["evaluate"], *(["package", model] for model in models)]
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # as the sites have: Adam magnifies a difference in rounding

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from coverslip.cohort.cases import ModelFacts
+from coverslip.cohort.features import FeatureKind
 from coverslip.commands.main import main
 from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json
@@ -19,14 +20,16 @@ from coverslip.federation.client import Client
 from coverslip.federation.messages import Message
 from coverslip.federation.remote import options, sums
 from coverslip.federation.remote import terms as terms_module
+from coverslip.federation.remote.cohort import own_cohort
 from coverslip.federation.remote.coordinator import lead
-from coverslip.federation.remote.facts import adopted, pooled
+from coverslip.federation.remote.facts import adopted, pooled, require_own_encoder
 from coverslip.federation.remote.keys import CoordinatorKeys, SiteKeys
 from coverslip.federation.remote.results import working_in
-from coverslip.federation.remote.site import Site, own_cohort, take_part
+from coverslip.federation.remote.site import Site, take_part
 from coverslip.federation.remote.terms import Terms, differing
 from coverslip.tasks.mask.evaluation import MaskEvaluating
 from federation.remote.studies import STUDIES
+from small_runs import small
 
 pytestmark = pytest.mark.distributed
 
@@ -48,14 +51,14 @@ def failing_run(federation, tmp_path, monkeypatch):
     monkeypatch.setattr(Client, "answer", fail)
     shutil.copytree(federation.folder / "keys", tmp_path / "keys", ignore=shutil.ignore_patterns("south*"))
     for name in ("north", "west"):
-        shutil.copytree(federation.folder / "data" / name, tmp_path / "data" / name)
+        shutil.copytree(federation.folder / "cohort" / name, tmp_path / "cohort" / name)
 
     def run(led, followed):
         with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as listener:
             address = f"127.0.0.1:{listener.getsockname()[1]}"
             for name in ("north", "west") if followed else ():
                 keys = SiteKeys.load(tmp_path / "keys" / name)
-                pool.submit(take_part, tmp_path / "data" / name, followed, keys, address, tmp_path / name, 0)
+                pool.submit(take_part, tmp_path / "cohort" / name, followed, keys, address, tmp_path / name, 0)
             with pytest.raises(CoverslipError) as error:
                 lead(led, CoordinatorKeys.load(tmp_path / "keys/coordinator"), listener, tmp_path / "run", 300)
         return str(error.value)
@@ -87,7 +90,7 @@ def test_a_run_resumes_with_its_secret_and_under_nothing_else(failing_run, terms
     unmasked = terms("secure", models={"secure": {"federation": {"secure_sum": None}}})
     assert "began: train.federation.secure_sum.bound." in failing_run(unmasked, None)
 
-    file = next((tmp_path / "data/west").rglob("case???.png"))
+    file = next((tmp_path / "cohort/west").rglob("case???.png"))
     picture = Image.open(file)
     picture.putpixel((0, 0), 255 - picture.getpixel((0, 0)))
     picture.save(file)
@@ -122,7 +125,7 @@ def test_a_site_runs_no_code_that_the_coordinator_names(federation, terms, tmp_p
 
 
 def west(federation, agreed, folder):
-    cohort = own_cohort(federation.folder / "data/west", "west", agreed, folder)
+    cohort = own_cohort(federation.folder / "cohort/west", "west", agreed, folder)
     return Site(SiteKeys.load(federation.folder / "keys/west"), agreed, cohort, folder, folder)
 
 
@@ -143,7 +146,7 @@ def test_a_second_copy_of_a_running_site_says_what_it_is(federation, terms, tmp_
 
 def test_a_part_too_small_to_hide_a_patient_is_refused(federation, terms):
     with pytest.raises(CoverslipError, match=r"the test part has too few patients with a lesion \(1\)"):
-        own_cohort(federation.folder / "data/west", "west", terms(split={"test": 0.01}), federation.folder)
+        own_cohort(federation.folder / "cohort/west", "west", terms(split={"test": 0.01}), federation.folder)
 
 
 @pytest.mark.parametrize(("without_lesion", "told"), [(0, 0), (1, None), (2, None), (3, 3)])
@@ -175,6 +178,7 @@ def test_settings_that_need_pooled_data_are_refused(terms, changes, words):
         ("slides", {"ingest": {"classes": None}}, "list them in slides.ingest.classes"),
         ("slides", {"conformal": {"delta": 0.05}}, "delta does not apply to fedavg"),
         ("slides", {"conformal": {"methods": {"aps": {"score": "aps", "group": "ward"}}}}, "only by site, blur or"),
+        ("slides", {"conformal": {"positive": "cancer"}}, "conformal.positive"),
         ("patches", {"ingest": {"range": None}}, "give patches.ingest.range"),
         ("patches", {"conformal": {"methods": {"icp": {"score": "icp", "percentile": True}}}}, "icp does not apply"),
     ],
@@ -191,6 +195,24 @@ def test_sites_bring_one_kind_of_case_and_adopt_no_other():
     with pytest.raises(CoverslipError, match=r"tiles\.tile_px: None at east, 64 at west"):
         pooled({"east": images, "west": slides})
     assert adopted(images, slides.but(classes=["a", "b"])) == images.but(blur_cuts=[30, 40])
+
+
+def test_sites_agree_on_their_features():
+    def of(**kinds):
+        return pooled({site: ModelFacts(task="grades", features=kind) for site, kind in kinds.items()}).features
+
+    unnamed, named = FeatureKind(width=8), FeatureKind(width=8, encoder="uni")
+    assert of(east=unnamed, west=named) == named
+    with pytest.raises(CoverslipError, match="east has 8 features from an unnamed encoder, and west has 9"):
+        of(east=unnamed, west=FeatureKind(width=9))
+    with pytest.raises(CoverslipError, match="north has 8 features from uni, and west has 8 features from phikon"):
+        of(east=unnamed, north=named, west=FeatureKind(width=8, encoder="phikon"))
+
+
+def test_the_coordinator_runs_no_encoder_that_only_a_site_names():
+    facts = ModelFacts(task="grades", features=FeatureKind(width=8), encoder={"name": "networks/theirs.py:build"})
+    with pytest.raises(CoverslipError, match="the coordinator's encoder is another"):
+        require_own_encoder(facts, small())
 
 
 def test_a_folder_serves_one_run_and_one_process(tmp_path):
@@ -212,9 +234,9 @@ def test_a_folder_serves_one_run_and_one_process(tmp_path):
         ("keys a b --host hub:9092 --out new", "without a port"),
         ("keys a b --out keys", "not empty"),
         ("coordinate --keys keys/north --out new", "is not the coordinator folder"),
-        ("site data/north --keys keys/coordinator --out new", "is not one of the site folders"),
-        ("site data/north --keys keys/north --out data/north/new", "never writes to its inputs"),
-        ("site data/north --keys keys/north --out new --params none.yaml", "none.yaml"),
+        ("site cohort/north --keys keys/coordinator --out new", "is not one of the site folders"),
+        ("site cohort/north --keys keys/north --out cohort/north/new", "never writes to its inputs"),
+        ("site cohort/north --keys keys/north --out new --params none.yaml", "none.yaml"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_named(federation, monkeypatch, command, words):

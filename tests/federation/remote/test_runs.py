@@ -15,7 +15,8 @@ from coverslip.serving.folder import Model
 
 pytestmark = pytest.mark.distributed
 
-BY_SITE_ALONE = "fsc|lowest_coverage|false_mass_lesion_free|baseline.*|gain_.*|pk"
+AS_READ = {"unit": True, "tiles": {"usual_microns_per_pixel"}}
+RECKONED_OTHERWISE = "fsc|lowest_coverage|false_mass_lesion_free|baseline.*|gain_.*|pk|auc"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def assert_same_model(federation, model):
     for party in ("coordinator", *federation.sites):
         found = Model.load(federation.folder / model / party / "model")
         assert found.networks == expected.networks
-        assert found.facts.blur_cuts == expected.facts.blur_cuts
+        assert found.facts.model_dump(exclude=AS_READ) == expected.facts.model_dump(exclude=AS_READ)
         assert not found.seen
         assert found.weights.keys() == expected.weights.keys()
         for name, weights in expected.weights.items():
@@ -64,10 +65,15 @@ def test_the_metrics_are_the_simulations(each):
     found = pd.json_normalize(each.metrics("coordinator")).iloc[0]
     expected = pd.json_normalize(read_json(each.simulated / f"reports/{each.study}.json")[each.study]["fedavg"]).iloc[0]
     assert set(found.index) == set(expected.index)
-    ranked = found.filter(regex="auc$").index  # ties within a bin count half
-    assert found[ranked].to_dict() == pytest.approx(expected[ranked].to_dict(), abs=0.25)
-    otherwise = [*ranked, *found.filter(regex=f"({BY_SITE_ALONE})$").index]
+    otherwise = found.filter(regex=f"({RECKONED_OTHERWISE})$").index
     assert found.drop(otherwise).to_dict() == pytest.approx(expected.drop(otherwise).to_dict(), abs=2e-3)
+
+
+def test_the_auc_of_the_sites_histograms_is_that_of_their_cases(federations):
+    bags = federations("bags")
+    expected = read_json(bags.simulated / "reports/bags.json")["bags"]["fedavg"]["auc"]
+    assert bags.metrics("coordinator")["auc"] == pytest.approx(expected, abs=0.005)
+    assert 0.6 < expected < 0.99
 
 
 def test_each_site_judges_its_own_test_part(each):
@@ -107,7 +113,8 @@ def test_the_coordinators_verdict_follows_what_the_sites_sent(federation):
 
 def test_the_model_folder_answers_new_cases(each, tmp_path, coverslip):
     file = each.folder / Cohort.load(each.generated("ingest")).cases["image"][0]
-    coverslip("predict", each.folder / "fedavg/coordinator/model", file, "--out", tmp_path / "out")
+    code = [argument for file in each.folder.glob("networks/*.py") for argument in ("--encoder", file)]
+    coverslip("predict", each.folder / "fedavg/coordinator/model", file, "--out", tmp_path / "out", *code)
     assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 1
 
 

@@ -15,7 +15,7 @@ from coverslip.core.errors import CoverslipError
 from coverslip.core.files import read_json, write_bytes, write_json
 from coverslip.federation.learner import flat_weights, load_flat, tensor_lengths
 from coverslip.federation.messages import Message
-from coverslip.federation.remote.facts import pooled
+from coverslip.federation.remote.facts import pooled, require_own_encoder
 from coverslip.federation.remote.keys import CoordinatorKeys
 from coverslip.federation.remote.pooling import metrics_of
 from coverslip.federation.remote.results import model_of, save_results, working_in
@@ -30,8 +30,7 @@ from coverslip.inference.outputs import answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
 from coverslip.networks.network import Network
-from coverslip.tasks import part_class, task_named
-from coverslip.tasks.base.learning import Learning
+from coverslip.tasks import task_named
 from coverslip.training.fit import curves_csv, training_facts
 from coverslip.training.progress import Progress
 
@@ -62,9 +61,7 @@ class Run:
         """From the last whole round to the end."""
         facts = self._join()
         secret = bytes.fromhex(read_json(self.work / RUN)["secret"])  # behind the noise of privacy for whole clients
-        network = Network.untrained(
-            facts.task, part_class(facts.task, Learning).declared_target(facts), self.terms.train
-        )
+        network = Network.for_facts(facts, self.terms.train)
         every_round = self.terms.train.model_copy(update={"checkpoint_seconds": 0})
         progress = Progress.resumed(every_round, task_named(self.terms.task).curve, self.work / CHECKPOINT)
         lengths = tensor_lengths(network)
@@ -89,6 +86,7 @@ class Run:
             if reply.facts["name"] != name:
                 raise CoverslipError(f"the key of {name} has been renamed at its site; call it {name}.key")
         facts = pooled({name: ModelFacts(**reply.facts["cohort"]) for name, reply in replies.items()})
+        require_own_encoder(facts, self.terms.train)
         fingerprints = {name: reply.facts["fingerprint"] for name, reply in replies.items()}
         self.require_unchanged("sites or their data", fingerprints)
         if not (self.work / RUN).exists():

@@ -1,13 +1,9 @@
 """A hospital's side: its own cases, its answer to each message, and the log of those answers."""
 
-import hashlib
 import hmac
-import json
-from datetime import UTC, datetime
 from pathlib import Path
 
 from coverslip.blur.across_sites import as_federated, coarse_cuts
-from coverslip.blur.sharpness import with_blur
 from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
 from coverslip.config.federation import ModelSettings
 from coverslip.core.errors import CoverslipError
@@ -17,11 +13,13 @@ from coverslip.evaluation.model import evaluate
 from coverslip.federation.client import Client
 from coverslip.federation.learner import NetworkLearner, load_flat
 from coverslip.federation.messages import Message
+from coverslip.federation.remote.cohort import own_cohort
 from coverslip.federation.remote.facts import adopted
 from coverslip.federation.remote.keys import SiteKeys
+from coverslip.federation.remote.log import log_sent
 from coverslip.federation.remote.pooling import metrics_of
 from coverslip.federation.remote.results import model_of, save_results, working_in
-from coverslip.federation.remote.sums import require_enough_patients, site_sums
+from coverslip.federation.remote.sums import site_sums
 from coverslip.federation.remote.supernode import SuperNode
 from coverslip.federation.remote.terms import EACH_MACHINE_CHOOSES, Terms, differences, differing
 from coverslip.inference.cohort import infer, training_moments
@@ -30,19 +28,12 @@ from coverslip.inference.guarantees import Guarantees
 from coverslip.inference.outputs import Outputs, answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
-from coverslip.ingest.cohort import ingest
-from coverslip.inputs.slides import tiled, with_mosaics
-from coverslip.networks.description import Description
 from coverslip.networks.network import Network
-from coverslip.splitting.parts import split
-from coverslip.tasks import part_class
-from coverslip.tasks.base.learning import Learning
 from coverslip.training.fit import PREPARED, prepare
 from coverslip.training.trainer import Trainer, training_and_validation
 from coverslip.training.workspace import run_fingerprint
 
-SENT = "sent.jsonl"
-PATHS = ["image", "masks", "slide_file"]  # a folder that has only moved holds the same data
+PATHS = ["image", "masks", "slide_file", "bag"]  # a folder that has only moved holds the same data
 
 
 def take_part(data: Path, terms: Terms, keys: SiteKeys, address: str, out: Path, timeout: float) -> None:
@@ -51,18 +42,6 @@ def take_part(data: Path, terms: Terms, keys: SiteKeys, address: str, out: Path,
         SuperNode(address, keys, timeout).serve(site.answer)
         if site.fault:
             raise site.fault
-
-
-def own_cohort(data: Path, name: str, terms: Terms, work: Path) -> Cohort:
-    """The rows that this folder has in a pooled run. They are one site, whatever a `site` column calls them."""
-    cohort = ingest(data, terms.task, terms.ingest, slides=bool(terms.tiles), site=name)
-    if cohort.facts.slides and terms.tiles:
-        cohort = tiled(cohort, terms.tiles, terms.ingest.leave_out_bad)
-        cohort = with_mosaics(cohort, terms.tiles, work / "mosaic")
-    cohort = split(Cohort(with_blur(cohort.cases), cohort.facts), terms.split)
-    cohort.facts.tell()
-    require_enough_patients(cohort, terms.study)
-    return Cohort(cohort.cases.assign(site=name), cohort.facts)
 
 
 class Site:
@@ -97,27 +76,12 @@ class Site:
             reply = steps[message.kind](message) if message.kind in steps else self.client.answer(message)
         except Exception as error:  # its words could name a file or a patient, so they stay here
             reply = self._stop(error, "its own terminal says why")
-        self._log(reply)
+        log_sent(reply, self.out)  # before it leaves, so that nothing is ever sent without a trace
         return reply
 
     def _stop(self, fault: Exception, reason: str) -> Message:
         self.fault = fault
         return Message("stopped", {"reason": reason})
-
-    def _log(self, reply: Message) -> None:
-        """Before the reply leaves, so that nothing is ever sent without a trace."""
-        arrays = {
-            name: {
-                "dtype": str(array.dtype),
-                "shape": array.shape,
-                "sha256": hashlib.sha256(array.ravel().data).hexdigest(),
-            }
-            for name, array in reply.arrays.items()
-        }
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        with (self.out / SENT).open("a") as log:
-            print(json.dumps({"time": time, "kind": reply.kind, "facts": reply.facts, "arrays": arrays}), file=log)
-        print(f"{time}  {reply.kind}: sending {reply.nbytes:,} bytes", flush=True)
 
     def _join(self, message: Message) -> Message:
         theirs = message.facts["terms"]
@@ -126,10 +90,7 @@ class Site:
             lines = differences(self.listed, theirs, "here", "there")
             fault = CoverslipError("\n".join(["the coordinator's terms are not this site's:", *lines]))
             return self._stop(fault, f"it differs from the coordinator in {', '.join(keys)}")
-        blueprint = self.terms.blueprint
-        target = part_class(self.terms.task, Learning).declared_target(self.facts)
-        description = Description(task=self.terms.task, target=target, blueprint=blueprint, settings=settings.own())
-        self.network = Network(description, settings.network.code)
+        self.network = Network.for_facts(self.facts, settings, download=False)  # its weights come with each round
         trainer = Trainer(self.network, self.cases, self.prepared / PREPARED)
         learner = NetworkLearner(trainer, *training_and_validation(self.cases))
         self.client = Client(self.keys.name, learner, self.terms.federation, settings.seed)
@@ -151,7 +112,7 @@ class Site:
 
     def _calibrate(self, message: Message) -> Message:
         self.model_facts = adopted(self.facts, ModelFacts(**message.facts["cohort"]))
-        self.ensemble = Ensemble([self.runner], [message.arrays], answering_for(self.cohort.facts))
+        self.ensemble = Ensemble([self.runner], [message.arrays], answering_for(self.model_facts))
         infer(self.ensemble, as_federated(self.cohort, [self.keys.name], self.model_facts.blur_cuts), self.work)
         guarantees = Guarantees.of(Outputs.load(self.work), self.terms.conformal)
         return Message(message.kind, {"guarantees": guarantees.to_dict()})

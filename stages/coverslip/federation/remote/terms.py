@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from coverslip.checks.parameters import check_methods, check_model
+from coverslip.cohort.cases import ModelFacts
 from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import FederationSettings, ModelSettings
 from coverslip.config.ingest import IngestSettings
@@ -18,6 +19,8 @@ from coverslip.core.errors import CoverslipError
 from coverslip.core.files import sha256
 from coverslip.core.fingerprints import LIBRARY
 from coverslip.core.params import read_study
+from coverslip.inference.guarantees import methods_for
+from coverslip.inference.outputs import answering_for
 from coverslip.networks.description import Blueprint
 from coverslip.tasks import task_named
 
@@ -55,6 +58,9 @@ class Terms:
             raise CoverslipError(f"{study}.models.{model} has no federation section; choose another --model")
         if "ingest.classes" in task_named(settings.task).parameters and not settings.ingest.classes:
             raise CoverslipError(f"sites must agree on the classes beforehand: list them in {study}.ingest.classes")
+        answering = answering_for(ModelFacts(task=settings.task, classes=settings.ingest.classes or []))
+        answering.positive(settings.conformal.positive or [])  # these two refuse an unknown class
+        methods_for(settings.conformal, answering)
         sections = {name: getattr(settings, name) for name in ("task", "ingest", "tiles", "split", "conformal")}
         terms = cls(study, model, title=settings.title or study, train=train, federation=train.federation, **sections)
         terms._refuse_what_needs_pooled_data()

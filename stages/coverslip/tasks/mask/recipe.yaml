@@ -22,6 +22,7 @@ $name:
   run: [main]  # picks from `models`
   models:  # each entry overrides `train`
     main: {}
+    fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
   train:
     seed: 0
     batch: 16

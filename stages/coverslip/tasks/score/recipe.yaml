@@ -28,6 +28,7 @@ $name:
   run: [$model]  # picks from `models`
   models:  # each entry overrides `train`
     main: {}
+    fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
     attention:  # a frozen encoder on every tile, pooled by attention; it also takes files of features
       network: {name: attention, width: 64, dropout: 0.25}
       encoder: {name: dinov2-small, pixels: 224, microns_per_pixel: 0.5}
