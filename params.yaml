@@ -38,7 +38,7 @@ grading:
       batch: 16
       keep: last
       single_grade: auto
-      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      optimizer: {name: adamw, lr: 0.003, weight_decay: 0.05}
       schedule: {name: cosine, warmup: 1}
       augment: {drop_tiles: 0.3}
   train:
@@ -50,6 +50,7 @@ grading:
     device: auto
     processes: 1  # GPUs on each machine
     machines: 1
+    privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
     image: {pixels: 192}
     loss: {name: cumulative}
@@ -98,6 +99,7 @@ cellularity:
     device: auto
     processes: 1
     machines: 1
+    privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
     image: {pixels: 192}
     loss: {name: l1, quantiles: [0.1, 0.9]}
@@ -146,7 +148,20 @@ segmentation:
     compression: {federation: {server_momentum: 0.5, compression: true}}
     secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
     secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
-    private: {keep: last, federation: {privacy: {noise: 0.1, delta: 1.0e-05}}}
+    private:  # protects a whole site, and only if the coordinator is honest
+      network: {name: pixel_head, width: 8, presence: false}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      keep: last
+      optimizer: {name: adam, lr: 0.003, weight_decay: 0}
+      federation: {privacy: {noise: 0.1, delta: 1.0e-05}}
+    private_patients:  # protects each patient; with federation: null it trains centrally
+      network: {name: pixel_head, width: 8, presence: false}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      keep: last
+      epochs: 50
+      optimizer: {name: adam, lr: 0.01, weight_decay: 0}
+      privacy: {epsilon: 8, delta: 1.0e-05, sampling_rate: 0.25}
+      federation: {}
   train:
     seed: 0
     epochs: 32  # rounds, in a federation
@@ -156,6 +171,7 @@ segmentation:
     device: auto
     processes: 1
     machines: 1
+    privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
     image: {pixels: 128, grey: true, clahe: null}
     loss: {name: dice, cross_entropy_weight: 1}

@@ -24,7 +24,7 @@ grading:
       batch: 16
       keep: last
       single_grade: auto
-      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      optimizer: {name: adamw, lr: 0.003, weight_decay: 0.05}
       schedule: {name: cosine, warmup: 1}
       augment: {drop_tiles: 0.3}
   train:
@@ -92,7 +92,20 @@ segmentation:
     compression: {federation: {server_momentum: 0.5, compression: true}}
     secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
     secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
-    private: {keep: last, federation: {privacy: {noise: 0.1, delta: 1.0e-05}}}
+    private:
+      network: {name: pixel_head, width: 8, presence: false}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      keep: last
+      optimizer: {name: adam, lr: 0.003, weight_decay: 0}
+      federation: {privacy: {noise: 0.1, delta: 1.0e-05}}
+    private_patients:
+      network: {name: pixel_head, width: 8, presence: false}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      keep: last
+      epochs: 50
+      optimizer: {name: adam, lr: 0.01, weight_decay: 0}
+      privacy: {epsilon: 8, delta: 1.0e-05, sampling_rate: 0.25}
+      federation: {}
   train:
     epochs: 32
     batch: 16

@@ -12,13 +12,14 @@ from coverslip.inference.outputs import answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inputs.features import with_features
 from coverslip.networks.description import Description
+from coverslip.privacy.cohort import as_shipped, familiar_cases
 
 
 def main(stage: Stage) -> None:
     trained, out = (stage.folder(step, stage.model) for step in ("train", "infer"))
     descriptions = [Description(**saved) for saved in read_facts(trained / WEIGHTS)]
     settings = descriptions[0].settings
-    cohort = with_features(Cohort.load(stage.folder("split")), settings)
+    cohort = as_shipped(with_features(Cohort.load(stage.folder("split")), settings), settings)
     cohort.facts = cohort.facts.with_choices(read_json(trained / TRAINING))
     sites = read_json(trained / SITES)
     if read_json(trained / FEDERATION):
@@ -27,7 +28,7 @@ def main(stage: Stage) -> None:
     runners = runners_for(descriptions, read_arrays(trained / WEIGHTS), settings.network.code, settings.device)
     whitenings = []
     for runner, fold in zip(runners, Cohort.load_folds(stage.folder("split")), strict=True):
-        training = with_features(fold, settings).part("train")
+        training = familiar_cases(with_features(fold, settings), settings)
         whitenings.append(whitening_of(training_moments(runner, training[training["site"].isin(sites)])))
     ensemble = Ensemble(runners, whitenings, answering_for(cohort.facts))
     infer(ensemble, cohort, out)

@@ -31,7 +31,7 @@ def main(stage: Stage) -> None:
             histories = [network.history for network in networks]
             descriptions = [network.description.model_dump() for network in networks]
             write_arrays(out / WEIGHTS, merge_numbered([network.weights for network in networks]), descriptions)
-            write_json(out / TRAINING, training_facts(task, histories, settings, simulated=True))
+            write_json(out / TRAINING, training_facts(folds[0].facts, histories, settings, simulated=True))
             write_json(out / SITES, sites := sorted(set(cases["site"])))
             write_json(out / FEDERATION, sites if settings.federation and len(folds) == 1 else [])
             write_bytes(stage.curves(stage.model), curves_csv(mean_curves(histories)))

@@ -9,9 +9,10 @@ from scipy import stats
 
 from coverslip.config.federation import FederationSettings, PrivacySettings
 from coverslip.core.errors import CoverslipError
+from coverslip.core.keystream import gaussian
 from coverslip.federation.bounds import ADAPTIVE
 from coverslip.federation.masking import fresh_keys, masked
-from coverslip.federation.privacy import gaussian, noise_scales, privacy_report
+from coverslip.federation.privacy import noise_scales, privacy_report
 from coverslip.federation.rules import Contribution, Rules
 from small_runs import small
 

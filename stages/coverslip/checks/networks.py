@@ -24,7 +24,7 @@ def check_networks(study: str, task: str, models: Iterable[tuple[str, ModelSetti
             choose_device(settings.device)
             shape = settings.model_dump_json(include={"network", "image", "loss"})
             built[shape] = built.get(shape) or _tried(task, settings)
-            if settings.federation:
+            if settings.federation or settings.privacy:
                 built[shape].require_frozen_statistics()
         except CoverslipError as error:
             raise CoverslipError(f"{study}.models.{name}: {error}") from None

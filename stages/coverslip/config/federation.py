@@ -84,9 +84,17 @@ class ModelSettings(TrainSettings):
             return self
         if self.processes * self.machines > 1:
             raise ValueError("a federation trains in one process: set processes and machines to 1 for this model")
-        if self.federation.privacy and (self.keep == "best" or self.patience or self.schedule.name == "plateau"):
+        if self.privacy and (rules := self.federation.model_dump(exclude_defaults=True, exclude={"divide"})):
+            raise ValueError(f"with privacy for patients a round is one plain step: remove federation.{min(rules)}")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_private(self) -> Self:
+        if (self.privacy or (self.federation and self.federation.privacy)) and self.chooses_on_validation:
             raise ValueError(
                 "epsilon does not cover choices made on validation: privacy needs keep: last, no patience "
                 "and a schedule other than plateau"
             )
+        if self.privacy and self.processes * self.machines > 1:
+            raise ValueError("private training runs in one process: set processes and machines to 1 for this model")
         return self

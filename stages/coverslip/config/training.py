@@ -102,6 +102,16 @@ class AugmentSettings(Settings):
     most_tiles: PositiveInt = 1024  # attention: of a bag, in a step; answers use them all
 
 
+class PatientPrivacySettings(Settings):
+    epsilon: float = Field(ge=0.01, le=1000)
+    delta: Annotated[float, Field(ge=1e-12, lt=1)] = 1e-5
+    sampling_rate: Annotated[float, Field(ge=0.001, le=1)] = 0.25  # each patient's chance of joining a step
+
+    @property
+    def steps_an_epoch(self) -> int:
+        return round(1 / self.sampling_rate)
+
+
 class TrainSettings(Settings):
     seed: NonNegativeInt = 0
     epochs: PositiveInt  # rounds, in a federation
@@ -122,11 +132,16 @@ class TrainSettings(Settings):
     optimizer: OptimizerSettings
     schedule: ScheduleSettings = ScheduleSettings()
     augment: AugmentSettings = AugmentSettings()
+    privacy: PatientPrivacySettings | None = None
 
     @property
     def hides_labels(self) -> bool:
         """Whether the training labels may shape the model through its gradients alone."""
-        return False
+        return bool(self.privacy)
+
+    @property
+    def chooses_on_validation(self) -> bool:
+        return self.keep == "best" or bool(self.patience) or self.schedule.name == "plateau"
 
     def own(self) -> "TrainSettings":
         """Without whatever a subclass adds."""

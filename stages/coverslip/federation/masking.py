@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from coverslip.core.errors import CoverslipError
-from coverslip.federation.keystream import Keystream
+from coverslip.core.keystream import Keystream
 
 BLOCK = 2**14  # values at a time, so that the work stays in the cache
 

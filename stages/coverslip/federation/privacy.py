@@ -3,11 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
-from scipy.special import ndtri
-
 from coverslip.config.federation import PrivacySettings
-from coverslip.federation.keystream import Keystream
 
 
 def noise_scales(noise: float, clients: int) -> tuple[float, float]:
@@ -16,12 +12,6 @@ def noise_scales(noise: float, clients: int) -> tuple[float, float]:
     if 2 * count <= noise:  # the count alone would spend the whole budget
         count = noise
     return (noise**-2 - (2 * count) ** -2) ** -0.5, count
-
-
-def gaussian(key: bytes, count: int) -> np.ndarray:
-    """Standard normal noise that only the holder of `key` can predict."""
-    top_52_bits = Keystream(key).words(2 * count).view("<u8") >> np.uint64(12)
-    return ndtri((top_52_bits + 0.5) / 2**52).astype(np.float32)
 
 
 def privacy_report(settings: PrivacySettings, rounds: int, simulated: bool) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from coverslip.config.federation import FederationSettings
 from coverslip.federation.bounds import ADAPTIVE
-from coverslip.federation.messages import Message, Transport
+from coverslip.federation.messages import Message, Transport, replies, summed
 from coverslip.federation.rules import Contribution, Rules
 from coverslip.hardware.tensors import Anywhere, Tensors, on_device, on_host
 from coverslip.training.progress import Progress
@@ -43,8 +43,7 @@ class Coordinator:
             weights = weights | {"parameters": self._stepped(weights["parameters"], update)}
             state: Anywhere = {**momentum, **{step: np.array(estimates[step]) for step in first}}
             by_client = [reply.facts["sums"] for reply in self._ask(Message("validate", arrays=self.outgoing(weights)))]
-            sums = {name: sum(client[name] for client in by_client) for name in by_client[0]}
-            figures = {"loss": loss} | self.validation(sums) | {"clients": len(by_client)} | self.traffic
+            figures = {"loss": loss} | self.validation(summed(by_client)) | {"clients": len(by_client)} | self.traffic
             progress.record(figures, weights, state)
 
     def _train(
@@ -85,8 +84,4 @@ class Coordinator:
         return torch.add(parameters, direction, alpha=self.settings.server_lr, out=reused)
 
     def _ask(self, message: Message) -> Iterator[Message]:
-        """Every client's reply, in order of name: a floating-point sum depends on its order."""
-        for _, wait in sorted(self.transport(message).items()):
-            reply = wait()
-            self.traffic.update(bytes_down=message.nbytes, bytes_up=reply.nbytes)
-            yield reply
+        return replies(self.transport, message, self.traffic)

@@ -14,10 +14,11 @@ from torch import Tensor
 
 from coverslip.config.federation import FederationSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.core.keystream import gaussian
 from coverslip.federation.bounds import ADAPTIVE
 from coverslip.federation.compression import compressed, expanded
 from coverslip.federation.masking import masked, unmasked
-from coverslip.federation.privacy import gaussian, noise_scales
+from coverslip.federation.privacy import noise_scales
 
 WEISZFELD_STEPS = 4
 

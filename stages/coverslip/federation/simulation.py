@@ -10,14 +10,27 @@ from coverslip.federation.division import client_names
 from coverslip.federation.flat import FlatWeights, vectors_of
 from coverslip.federation.learner import NetworkLearner, load_flat, tensor_lengths
 from coverslip.federation.messages import Transport
+from coverslip.federation.private_steps import PrivateClient, PrivateCoordinator
 from coverslip.federation.rounds import Coordinator
+from coverslip.privacy.gradients import Patients
 from coverslip.training.progress import Progress
 from coverslip.training.trainer import Trainer, training_and_validation
 
 
-def in_process(clients: list[Client]) -> Transport:
+def in_process(clients: list[Client] | list[PrivateClient]) -> Transport:
     """Each client works when its reply is waited for."""
     return lambda message: {client.name: partial(client.answer, message) for client in clients}
+
+
+def simulate_privately(trainer: Trainer, cases: pd.DataFrame, settings: FederationSettings, progress: Progress) -> None:
+    """A patient who was seen at two sites belongs to one client, or they would count twice in a step."""
+    cases = cases[cases["part"].isin(["train", "validation"])]
+    names = client_names(cases, settings.divide).groupby(cases["unit"]).transform("min")
+    clients = [
+        PrivateClient(name, Patients(trainer, own), training_and_validation(own)[1])
+        for name, own in cases.groupby(names)
+    ]
+    PrivateCoordinator(in_process(clients), trainer.network).run(progress)
 
 
 def simulate(trainer: Trainer, cases: pd.DataFrame, settings: FederationSettings, progress: Progress) -> None:

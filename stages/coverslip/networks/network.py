@@ -72,7 +72,9 @@ class Network(nn.Module):
 
     def require_frozen_statistics(self) -> None:
         if any(getattr(module, "track_running_stats", False) and module.training for module in self.train().modules()):
-            raise CoverslipError("BatchNorm statistics cannot be federated: set train.network.freeze_batchnorm to true")
+            raise CoverslipError(
+                "BatchNorm statistics cannot be federated or kept private: set train.network.freeze_batchnorm to true"
+            )
 
     def weights(self) -> Arrays:
         """Parameters and statistics. On a CPU these are views, which training goes on to change."""

@@ -26,7 +26,8 @@ class PixelHead(nn.Module):
     def forward(self, maps: Tensor) -> dict[str, Tensor]:
         side = math.isqrt(maps.shape[1])
         # Standardising each channel within its image takes out much of the scanner, and needs no other image.
-        standard = F.instance_norm(maps.mT).mT
+        centred = maps - maps.mean(1, keepdim=True)
+        standard = centred * (centred.square().mean(1, keepdim=True) + 1e-5).rsqrt()
         coarse = self.spread(self.narrow(standard).mT.unflatten(2, (side, side))).float()
         logits = {"lesion": F.interpolate(coarse, (self.pixels, self.pixels), mode="bilinear")[:, 0]}
         if self.presence:

@@ -6,9 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from coverslip.cohort.cases import ModelFacts
 from coverslip.config.federation import ModelSettings
 from coverslip.hardware import ranks
 from coverslip.networks.network import Network
+from coverslip.privacy.accounting import privacy_facts
+from coverslip.privacy.central import train_privately
 from coverslip.tasks import part_class, task_named
 from coverslip.tasks.base.learning import Learning
 from coverslip.training.batches import store_prepared
@@ -36,9 +39,11 @@ def train(
     if ranks.RANK:
         progress = replace(progress, checkpoint=None)
     if settings.federation:
-        from coverslip.federation.simulation import simulate  # no central model may depend on it
+        from coverslip.federation.simulation import simulate, simulate_privately  # no central model may depend on it
 
-        simulate(trainer, cases, settings.federation, progress)
+        (simulate_privately if settings.privacy else simulate)(trainer, cases, settings.federation, progress)
+    elif settings.privacy:
+        train_privately(trainer, cases, progress)
     else:
         train_centrally(trainer, *training_and_validation(cases), progress)
         network.load(progress.kept())
@@ -46,11 +51,13 @@ def train(
 
 
 def training_facts(
-    task: str, histories: list[list[dict[str, float]]], settings: ModelSettings, simulated: bool
+    cohort: ModelFacts, histories: list[list[dict[str, float]]], settings: ModelSettings, simulated: bool
 ) -> dict[str, Any]:
     """What the metrics say of the run itself, from each network's history."""
     facts: dict[str, Any] = {"epochs": max(map(len, histories))}
-    facts |= part_class(task, Learning).choices(histories, settings)
+    facts |= part_class(cohort.task, Learning).choices(histories, settings)
+    if settings.privacy:
+        facts |= privacy_facts(settings.privacy, settings.epochs, cohort.counted)
     if settings.federation:
         from coverslip.federation.privacy import privacy_report
 
@@ -61,4 +68,6 @@ def training_facts(
 
 
 def curves_csv(history: list[dict[str, float]]) -> bytes:
-    return pd.DataFrame(history).round(6).to_csv(index=False).encode()
+    """Private training has no loss, but `dvc plots` needs the column."""
+    curves = pd.DataFrame(history)
+    return curves.reindex(columns=dict.fromkeys(["epoch", "loss", *curves])).round(6).to_csv(index=False).encode()

@@ -14,6 +14,7 @@ from coverslip.hardware.ranks import RANK, RANKS, summed_on_ranks
 from coverslip.networks.network import Network
 from coverslip.training.bags import batches_of
 from coverslip.training.batches import BatchPlan, Loader, epoch_rows, in_batches
+from coverslip.training.optimizers import optimizer_for
 from coverslip.training.schedules import scheduled_factor
 
 
@@ -30,20 +31,12 @@ class Trainer:
         self.scaler = torch.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         self.repeats = cases["repeats"].to_numpy()
         self.loader = Loader(batches_of(prepared, self.task, cases), self.device, self.settings.processes)
-        self.optimizer = self._optimizer()
+        self.optimizer = optimizer_for(network)
         # A GPU tunes its kernels anew for each length of batch. On a CPU, padding would only cost time.
         self.padded_to = 1 if self.device.type == "cpu" else math.ceil(self.settings.batch / RANKS)
         torch.backends.cudnn.benchmark = True
         if RANK == 0:
             announce(self.device, self.precision, self.settings.device)
-
-    def _optimizer(self) -> torch.optim.Optimizer:
-        chosen = self.settings.optimizer
-        parameters = self.network.parameters()
-        if chosen.name == "sgd":
-            return torch.optim.SGD(parameters, chosen.lr, chosen.momentum, weight_decay=chosen.weight_decay)
-        adam = torch.optim.AdamW if chosen.name == "adamw" else torch.optim.Adam
-        return adam(parameters, chosen.lr, (chosen.momentum, 0.999), weight_decay=chosen.weight_decay, fused=True)
 
     def reset_optimizer(self) -> None:
         """As good as a new one, in the memory that it has already."""

@@ -97,7 +97,7 @@ class Run:
     def _conclude(self, network: Network, facts: ModelFacts, progress: Progress) -> None:
         moments = self.sites.ask(Message("moments", arrays=progress.kept())).values()
         whitening = whitening_of(reduce(add, (Moments(**reply.arrays) for reply in moments)))
-        training = training_facts(facts.task, [progress.history], self.terms.train, simulated=False)
+        training = training_facts(facts, [progress.history], self.terms.train, simulated=False)
         facts = facts.with_choices(training)
         calibrated = self.sites.ask(Message("calibrate", {"cohort": facts.model_dump()}, whitening)).values()
         guarantees = Guarantees.joined([Guarantees.from_dict(reply.facts["guarantees"]) for reply in calibrated])

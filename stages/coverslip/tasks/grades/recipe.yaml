@@ -36,7 +36,7 @@ $name:
       batch: 16
       keep: last
       single_grade: auto
-      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      optimizer: {name: adamw, lr: 0.003, weight_decay: 0.05}
       schedule: {name: cosine, warmup: 1}
       augment: {drop_tiles: 0.3}
   train:
@@ -46,6 +46,7 @@ $name:
     device: auto
     processes: 1
     machines: 1
+    privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     epochs: 8
     keep: last
     network: {name: efficientnet_b0.ra_in1k, pretrained: true, freeze_batchnorm: false}

@@ -30,6 +30,7 @@ $name:
     device: auto
     processes: 1
     machines: 1
+    privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     epochs: 32
     keep: best
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}

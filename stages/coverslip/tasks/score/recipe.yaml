@@ -35,7 +35,7 @@ $name:
       epochs: 25
       batch: 16
       keep: last
-      optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05}
+      optimizer: {name: adamw, lr: 0.003, weight_decay: 0.05}
       schedule: {name: cosine, warmup: 1}
       augment: {drop_tiles: 0.3}
   train:
@@ -45,6 +45,7 @@ $name:
     device: auto
     processes: 1
     machines: 1
+    privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     epochs: 18
     keep: last
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
