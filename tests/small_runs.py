@@ -30,6 +30,26 @@ def small(**changes):
     return ModelSettings.parse(merged(SMALL, changes), "train")
 
 
+def on_bags(**changes):
+    recipe = {"network": {"name": "attention", "width": 16}, "loss": {"name": "cross_entropy"}}
+    return small(**merged(recipe, changes))
+
+
+def bag_cases(folder, count=24, sites=("only",)):
+    """Bags of noise, 8 wide. In those of class 1 the first two tiles stand out."""
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=count)
+    files = [str(folder / f"{row}.npy") for row in range(count)]
+    with record_writer(folder / PREPARED, count) as write:
+        for file, label in zip(files, labels, strict=True):
+            bag = random.normal(size=(random.integers(4, 12), 8)).astype(np.float32)
+            bag[:, 0] = -3
+            bag[:2, 0] += 9 * label
+            np.save(file, bag)
+            write({"target": np.array(label, "f4")})
+    return _table(count, sites).assign(bag=files, label=labels)
+
+
 def prepared_cases(folder, settings, task="mask", count=24, sites=("only",)):
     """Noise with a bright square. Every fourth case validates."""
     random, side = np.random.default_rng(0), settings.image.pixels
@@ -40,6 +60,10 @@ def prepared_cases(folder, settings, task="mask", count=24, sites=("only",)):
             mask[top : top + 12, left : left + 12] = 1
             image[mask > 0] += 150
             write({"image": image, "target": mask if task == "mask" else np.array(top % 2, "f4")})
+    return _table(count, sites)
+
+
+def _table(count, sites):
     rows = np.arange(count)
     part, site = np.where(rows % 4 == 3, "validation", "train"), np.resize(sites, count)
     return pd.DataFrame({"part": part, "site": site, "unit": rows.astype(str), "repeats": 1.0 * (part == "train")})

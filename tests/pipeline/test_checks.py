@@ -29,6 +29,9 @@ from small_runs import small
         ({"models": {"resnet18": {"network": {"presence": True}}}}, "network.presence: the task grades has no use"),
         ({"split": {"oversample": {"lesion_free": 3}}}, "split.oversample.lesion_free: the task grades has no use"),
         ({"conformal": {"run": ["rule_out"]}}, "grading.conformal.positive: rule_out needs"),
+        ({"train": {"keep": "last", "privacy": {"epsilon": 8}}, "split": {"folds": 5}}, "does not go with split.folds"),
+        ({"train": {"keep": "last", "privacy": {"epsilon": 8}}, "ingest": {"unit": "image"}}, "protects patients"),
+        ({"train": {"encoder": {"arguments": {"trust_remote_code": True}}}}, "networks/FILE.py:FUNCTION"),
         ({"data": "nowhere"}, "nowhere is no folder"),
     ],
 )

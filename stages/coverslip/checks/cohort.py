@@ -23,6 +23,8 @@ def check_models(study: str, cohort: Cohort, models: dict[str, ModelSettings], c
     for name, settings in models.items():
         try:
             _check_input(cohort, settings)
+            if settings.privacy and cohort.facts.classes_found:
+                _require_public_classes(cohort)
             cases = seen_in_training(cohort.cases, settings.sites)
             if settings.federation:
                 client_names(cases, settings.federation.divide)
@@ -38,6 +40,14 @@ def _check_input(cohort: Cohort, settings: ModelSettings) -> None:
         raise CoverslipError(
             "the cohort holds files of features, and this model takes images. Run one whose network.name is attention"
         )
+
+
+def _require_public_classes(cohort: Cohort) -> None:
+    """A model folder lists its classes, and one that only training patients have would give them away."""
+    labels = cohort.cases["label"]
+    if only_in_training := set(labels) - set(labels[cohort.cases["part"] != "train"]):
+        name = cohort.facts.classes[int(min(only_in_training))]
+        raise CoverslipError(f"only training patients have the label {name!r}; for privacy, list ingest.classes")
 
 
 def check_guarantees(study: str, cohort: Cohort, settings: ConformalSettings) -> Iterator[str]:

@@ -48,8 +48,8 @@ def check_model(study: str, settings: StudySettings, model: str) -> None:
         raise CoverslipError(f"{where}: it may not take its scale from the labels, so give {study}.ingest.range")
     if train.federation and not settings.split.folds:
         _check_across_sites(study, model, settings.conformal)
-    if train.privacy:
-        _check_privacy(study, settings, where)
+    if train.privacy and settings.ingest.unit == "image":
+        raise CoverslipError(f"{where}: privacy protects patients, and {study}.ingest.unit: image splits them up")
     if train.network.code and not train.network.code.is_file():
         raise CoverslipError(f"{where}: network.name points to {train.network.code}, which is no file")
     _refuse_unused(study, settings.task, _changed(train, "train."))
@@ -59,13 +59,6 @@ def _check_across_sites(study: str, model: str, settings: ConformalSettings) -> 
     shortcuts = [f"run: {name}" for name, method in settings.chosen.items() if method.takes_a_shortcut]
     if refused := ["delta"] if settings.delta else shortcuts:
         raise CoverslipError(f"{study}.conformal.{refused[0]} does not apply to {model}, which calibrates across sites")
-
-
-def _check_privacy(study: str, settings: StudySettings, where: str) -> None:
-    if settings.ingest.unit == "image":
-        raise CoverslipError(f"{where}: privacy protects patients, and {study}.ingest.unit: image splits them up")
-    if "ingest.classes" in task_named(settings.task).parameters and not settings.ingest.classes:
-        raise CoverslipError(f"{where}: a rare class would give its patient away, so list {study}.ingest.classes")
 
 
 def _check_data(study: str, settings: StudySettings) -> None:

@@ -58,6 +58,7 @@ class ModelFacts(BaseModel):
 class Facts(ModelFacts):
     layouts: dict[str, str] = {}  # by site folder
     slides: bool = False
+    classes_found: bool = False  # among the labels, and not declared
     duplicates: dict[str, int] = {}  # how many `images` are near-duplicates, in how many `groups`
     out_of_fold: bool = False  # there is no test part, and the folds' own cases stand in for it
     held_out: list[str] = []

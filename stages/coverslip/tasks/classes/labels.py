@@ -39,7 +39,8 @@ class ClassLabels(Labels):
             raise CoverslipError(f"every case has the label {classes[0]}; a study needs at least two")
         if len(indices) > MOST_CLASSES:
             raise CoverslipError(f"there are {len(indices):,} labels, above the limit of {MOST_CLASSES:,} classes")
-        return {"label": [indices[class_key(label)] for label in labels]}, {"classes": classes}
+        facts = {"classes": classes, "classes_found": not self.settings.classes}
+        return {"label": [indices[class_key(label)] for label in labels]}, facts
 
     def classes_among(self, labels: list[str]) -> list[str]:
         """Each class as it is first spelt."""
