@@ -23,8 +23,8 @@ def main(stage: Stage) -> None:
     cohort.facts = cohort.facts.with_choices(read_json(trained / TRAINING))
     sites = read_json(trained / SITES)
     if read_json(trained / FEDERATION):
-        cuts = mean_cuts(coarse_cuts(own) for site, own in cohort.part("train").groupby("site") if site in sites)
-        cohort = as_federated(cohort, sites, cuts)
+        by_site = familiar_cases(cohort, settings).groupby("site")
+        cohort = as_federated(cohort, sites, mean_cuts(coarse_cuts(own) for site, own in by_site if site in sites))
     runners = runners_for(descriptions, read_arrays(trained / WEIGHTS), settings.network.code, settings.device)
     whitenings = []
     for runner, fold in zip(runners, Cohort.load_folds(stage.folder("split")), strict=True):

@@ -20,7 +20,7 @@ from coverslip.federation.remote.coordinator import lead
 from coverslip.federation.remote.keys import CoordinatorKeys, Members, make_keys
 from coverslip.federation.remote.terms import Terms
 from coverslip.ingest.folders import subfolders
-from federation.remote.studies import DRAW, STUDIES
+from federation.remote.studies import DRAW, OWN, STUDIES
 
 PATIENCE = 600  # seconds; only a failing test waits this long
 
@@ -50,17 +50,24 @@ class Federation:
         where = ("--keys", "keys/coordinator", "--out", f"{model}/coordinator", "--listen", self.address)
         return self._start("coordinate", *where, "--model", model)
 
-    @cached_property
-    def received(self):
-        """Every message that reaches the coordinator of a `fedavg` run, which is in this process to be listened to."""
-        messages, message_of = [], wire.message_of
-        sites = [self.site(name, "fedavg") for name in self.sites]
-        terms = Terms.read(self.folder / "params.yaml", self.study, "fedavg")
+    def terms(self, **changes):
+        return Terms.read(self.params("changed.yaml", **changes), self.study, "fedavg")
+
+    def lead(self, **taps):
+        """Coordinate `fedavg` in this process, with those functions of `wire` replaced."""
         keys = CoordinatorKeys.load(self.folder / "keys/coordinator")
         with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", self.port)) as listener:
             patch.chdir(self.folder)
-            patch.setattr(wire, "message_of", lambda content: messages.append(message_of(content)) or messages[-1])
-            lead(terms, keys, listener, self.folder / "fedavg/coordinator", PATIENCE)
+            for name, tap in taps.items():
+                patch.setattr(wire, name, tap)
+            lead(self.terms(), keys, listener, self.folder / "fedavg/coordinator", PATIENCE)
+
+    @cached_property
+    def received(self):
+        """Every message that reaches the coordinator of a `fedavg` run."""
+        messages, message_of = [], wire.message_of
+        sites = [self.site(name, "fedavg") for name in self.sites]
+        self.lead(message_of=lambda content: messages.append(message_of(content)) or messages[-1])
         for site in sites:
             site.succeeds()
         return messages
@@ -147,7 +154,7 @@ def federation(federations):
     return federations("segmentation")
 
 
-@pytest.fixture(scope="package", params=STUDIES)
+@pytest.fixture(scope="package", params=OWN)
 def each(federations, request):
     """The federation of each study in turn, after its `fedavg` run."""
     federation = federations(request.param)

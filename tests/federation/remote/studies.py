@@ -81,6 +81,9 @@ OWN = {
     },
 }
 STUDIES = {name: merged(SHARED, own) for name, own in OWN.items()}
+STUDIES["private"] = merged(
+    STUDIES["patches"], {"train": {"epochs": 2, "keep": "last", "privacy": {"epsilon": 2, "sampling_rate": 0.25}}}
+)
 
 
 def draw_segmentation(folder):
@@ -128,4 +131,4 @@ def _deal(folder, files, labels, patients):
         own.assign(image=moved).to_csv(site / "cases.csv", index=False)
 
 
-DRAW = {name: globals()[f"draw_{name}"] for name in STUDIES}
+DRAW = {name: globals()[f"draw_{name}"] for name in OWN} | {"private": draw_patches}

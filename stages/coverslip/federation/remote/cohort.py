@@ -12,6 +12,7 @@ from coverslip.federation.remote.terms import Terms
 from coverslip.ingest.cohort import ingest
 from coverslip.inputs.features import needs_embedding, with_features
 from coverslip.inputs.slides import tiled, with_mosaics
+from coverslip.privacy.cohort import as_shipped
 from coverslip.splitting.parts import split
 
 
@@ -26,4 +27,5 @@ def own_cohort(data: Path, name: str, terms: Terms, work: Path) -> Cohort:
     require_enough_patients(cohort, terms.study)
     if needs_embedding(cohort, terms.train) and (project_root() / FEATURES).resolve().is_relative_to(data.resolve()):
         raise CoverslipError(f"features would be written inside {data}; start the site from a folder outside it")
-    return with_features(Cohort(cohort.cases.assign(site=name), cohort.facts), terms.train)
+    cohort = with_features(Cohort(cohort.cases.assign(site=name), cohort.facts), terms.train)
+    return as_shipped(cohort, terms.train)

@@ -9,8 +9,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from coverslip.core.errors import CoverslipError
-from coverslip.core.files import require_vacant, write_json
-from coverslip.federation.remote.terms import Terms
+from coverslip.core.files import read_json, require_vacant, write_json
+from coverslip.federation.remote.terms import Terms, differing
 from coverslip.networks.network import Network
 from coverslip.reporting.card import model_card
 from coverslip.reporting.words import summary
@@ -36,6 +36,15 @@ def working_in(out: Path) -> Iterator[Path]:
     with lock:
         yield work
     shutil.rmtree(work)
+
+
+def require_unchanged(record: Path, what: str, now: dict[str, Any], out: Path) -> None:
+    """Against what the JSON file `record`, if there is one yet, holds under `what`."""
+    if record.exists() and (changed := differing(read_json(record)[what], now)):
+        raise CoverslipError(
+            f"these {what} have changed since the run in {out} began: {', '.join(changed)}. "
+            "Change them back, or start afresh with a new --out"
+        )
 
 
 def save_results(out: Path, model: Model, metrics: dict[str, Any]) -> None:

@@ -7,21 +7,22 @@ from coverslip.blur.across_sites import as_federated, coarse_cuts
 from coverslip.cohort.cases import Cohort, ModelFacts, seen_in_training
 from coverslip.config.federation import ModelSettings
 from coverslip.core.errors import CoverslipError
-from coverslip.core.files import write_bytes
+from coverslip.core.files import write_bytes, write_json
 from coverslip.core.paths import CASES
 from coverslip.evaluation.model import evaluate
 from coverslip.federation.client import Client
 from coverslip.federation.learner import NetworkLearner, load_flat
 from coverslip.federation.messages import Message
+from coverslip.federation.private_steps import PrivateClient
 from coverslip.federation.remote.cohort import own_cohort
 from coverslip.federation.remote.facts import adopted
 from coverslip.federation.remote.keys import SiteKeys
 from coverslip.federation.remote.log import log_sent
 from coverslip.federation.remote.pooling import metrics_of
-from coverslip.federation.remote.results import model_of, save_results, working_in
+from coverslip.federation.remote.results import model_of, require_unchanged, save_results, working_in
 from coverslip.federation.remote.sums import site_sums
 from coverslip.federation.remote.supernode import SuperNode
-from coverslip.federation.remote.terms import EACH_MACHINE_CHOOSES, Terms, differences, differing
+from coverslip.federation.remote.terms import EACH_MACHINE_CHOOSES, Terms, differences, differing, flat
 from coverslip.inference.cohort import infer, training_moments
 from coverslip.inference.ensemble import Ensemble
 from coverslip.inference.guarantees import Guarantees
@@ -29,6 +30,8 @@ from coverslip.inference.outputs import Outputs, answering_for
 from coverslip.inference.probe import Prober
 from coverslip.inference.runner import Runner
 from coverslip.networks.network import Network
+from coverslip.privacy.cohort import familiar_cases
+from coverslip.privacy.gradients import Patients
 from coverslip.training.fit import PREPARED, prepare
 from coverslip.training.trainer import Trainer, training_and_validation
 from coverslip.training.workspace import run_fingerprint
@@ -55,7 +58,8 @@ class Site:
         self.work = work
         self.listed = terms.listed()
         self.cases = seen_in_training(cohort.cases, []).reset_index(drop=True)
-        self.facts = cohort.facts.for_model().but(blur_cuts=coarse_cuts(cohort.part("train")))
+        self.familiar = familiar_cases(cohort, terms.train)
+        self.facts = cohort.facts.for_model().but(blur_cuts=coarse_cuts(self.familiar))
         self.joined = False
         self.fault: Exception | None = None
         self.fingerprint = self._fingerprint()
@@ -91,12 +95,25 @@ class Site:
             fault = CoverslipError("\n".join(["the coordinator's terms are not this site's:", *lines]))
             return self._stop(fault, f"it differs from the coordinator in {', '.join(keys)}")
         self.network = Network.for_facts(self.facts, settings, download=False)  # its weights come with each round
-        trainer = Trainer(self.network, self.cases, self.prepared / PREPARED)
-        learner = NetworkLearner(trainer, *training_and_validation(self.cases))
-        self.client = Client(self.keys.name, learner, self.terms.federation, settings.seed)
+        self.client = self._client(Trainer(self.network, self.cases, self.prepared / PREPARED))
         self.joined = True
         told = {"name": self.keys.name, "fingerprint": self.fingerprint, "cohort": self.facts.model_dump()}
         return Message(message.kind, told)
+
+    def _client(self, trainer: Trainer) -> Client | PrivateClient:
+        training, validation = training_and_validation(self.cases)
+        if self.terms.train.privacy:
+            return PrivateClient(self.keys.name, Patients(trainer, self.cases), validation, self._ledger())
+        learner = NetworkLearner(trainer, training, validation)
+        return Client(self.keys.name, learner, self.terms.federation, self.terms.train.seed)
+
+    def _ledger(self) -> Path:
+        """It outlives a change of data. Steps that were paid for under one budget would be miscounted under another."""
+        folder = self.work / "ledger"
+        budget = flat(self.terms.train.model_dump(mode="json", include={"privacy", "epochs"}), "train.")
+        require_unchanged(folder / "budget.json", "terms of privacy", budget, self.out)
+        write_json(folder / "budget.json", {"terms of privacy": budget})
+        return folder
 
     def _fingerprint(self) -> str:
         """Changes with the data, but is keyed, so that nobody else can test a guess at the data against it."""
@@ -108,7 +125,7 @@ class Site:
 
     def _moments(self, message: Message) -> Message:
         self.runner = Runner.of(load_flat(self.network, message.arrays), self.terms.train.device)
-        return Message(message.kind, arrays=vars(training_moments(self.runner, self.cohort.part("train"))))
+        return Message(message.kind, arrays=vars(training_moments(self.runner, self.familiar)))
 
     def _calibrate(self, message: Message) -> Message:
         self.model_facts = adopted(self.facts, ModelFacts(**message.facts["cohort"]))
