@@ -9,11 +9,13 @@ import tifffile
 
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
+from coverslip.core.files import read_json
+from coverslip.formats.images import read_image
 from coverslip.slides import reading
-from coverslip.slides.mosaic import OUTLINE, slide_overview
 from coverslip.slides.reading import open_slide, slide_thumbnail
 from coverslip.slides.tiff import jpeg_levels
 from coverslip.slides.tiles import choose_tiles
+from coverslip.slides.where import GEOJSON, OUTLINE, TILES, Looked, save_where
 
 JPEG = {"compression": "jpeg"}
 RGB_JPEG = JPEG | {"compressionargs": {"outcolorspace": "RGB"}, "subsampling": (1, 1)}
@@ -181,4 +183,7 @@ def test_only_the_scanned_part_of_the_glass_is_looked_at(save_slide, glass, monk
     np.testing.assert_array_equal(slide_thumbnail(path, 512), glass[208:464, 304:816])
     settings = TileSettings(microns_per_pixel=2, tile_px=64, per_side=2)
     assert sorted(choose_tiles(path, settings)) == [(304, 208), (560, 208)]
-    assert (slide_overview(path, [(304, 208)], settings, 512)[0, :256] == OUTLINE).all()
+    save_where(Looked(path, np.array([(304, 208)]), 256), path.parent)
+    assert (read_image(path.parent / TILES)[0, :384] == OUTLINE).all()
+    (tile,) = read_json(path.parent / GEOJSON)["features"]
+    assert tile["geometry"]["coordinates"] == [[[0, 0], [256, 0], [256, 256], [0, 256], [0, 0]]]  # as QuPath counts

@@ -5,8 +5,10 @@ import pytest
 from coverslip.config.tiles import TileSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.slides import tiles
-from coverslip.slides.mosaic import OUTLINE, draw_mosaic, slide_overview
+from coverslip.slides.mosaic import draw_mosaic
+from coverslip.slides.reading import open_slide
 from coverslip.slides.tiles import choose_tiles
+from coverslip.slides.where import OUTLINE, outlined
 
 PINK, PALE, PURPLE = (230, 150, 190), (246, 226, 238), (110, 60, 150)
 NOT_TISSUE = {
@@ -133,10 +135,11 @@ def test_a_vast_mosaic_is_refused():
 
 
 def test_the_overview_outlines_the_tiles(save_slide, biopsy):
-    overview = slide_overview(save_slide(biopsy), [(1024, 256)], tiling(), side=384)
+    with open_slide(save_slide(biopsy)) as slide:
+        overview = outlined(slide, np.array([(1024, 256)]), 256)
     rows, columns = np.nonzero((overview == OUTLINE).all(axis=2))
-    assert overview.shape == (256, 384, 3)
-    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (256, 64, 320, 128)
+    assert overview.shape == (512, 768, 3)
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (511, 127, 641, 257)
 
 
 @pytest.mark.parametrize("tissue", ["texture", "hue"])

@@ -67,8 +67,9 @@ def _downloaded(repository: str) -> Path:
             if _is_whole(folder):
                 break
     except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
         raise CoverslipError(
-            f"the encoder {repository} cannot be fetched: {str(error).splitlines()[0]}\n"
+            f"the encoder {repository} cannot be fetched: {cause}\n"
             f"If it is gated, ask for access at https://huggingface.co/{repository}, and once you have it run "
             "`hf auth login` or set HF_TOKEN. Without internet, copy its files to networks/NAME and use "
             "local-dir:networks/NAME; `predict` takes such a folder as --encoder."

@@ -20,15 +20,16 @@ EXAMPLES = 4
 
 
 def save_examples(ensemble: Ensemble, inferred: Cohort, folder: Path) -> None:
-    """From the lowest label to the highest, each in a folder that is named by its row."""
+    """From the lowest label to the highest, each in a folder called NUMBER-ROW."""
     cases = inferred.cases
     if not (inferred.facts.tiles and "slide_file" in cases):
         return
     tested = cases[cases["part"] == ("calibration" if inferred.facts.out_of_fold else "test")]
     ranked = tested.sort_values("label", kind="stable")
-    for case in ranked.iloc[np.linspace(0, len(ranked) - 1, min(EXAMPLES, len(ranked))).astype(int)].itertuples():
+    chosen = ranked.iloc[np.linspace(0, len(ranked) - 1, min(EXAMPLES, len(ranked))).astype(int)]
+    for number, case in enumerate(chosen.itertuples(), 1):
         own = ensemble.only(int(case.fold)) if getattr(case, "fold", -1) >= 0 else ensemble
-        save_where(_looked(own, case, inferred.facts.tiles), folder / WHERE / str(case.Index))
+        save_where(_looked(own, case, inferred.facts.tiles), folder / WHERE / f"{number}-{case.Index}")
 
 
 def _looked(ensemble: Ensemble, case: Any, tiles: TileSettings) -> Looked:

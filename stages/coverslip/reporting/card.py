@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from coverslip.cohort.cases import ModelFacts
 from coverslip.cohort.units import caveat
 from coverslip.config.split import PARTS
 from coverslip.conformal.rows import BY_CLASS
@@ -50,6 +51,8 @@ def model_card(model: Model, metrics: dict[str, Any] | None, evidence: Evidence 
 
 
 def input_in_words(model: Model) -> str:
+    if model.facts.features:
+        return _features_in_words(model.facts)
     pixels = model.settings.image.pixels
     if tiles := model.facts.tiles:
         return (
@@ -57,6 +60,20 @@ def input_in_words(model: Model) -> str:
             f"{tiles.microns_per_pixel:g} µm a pixel make a mosaic that is resized to {pixels} px"
         )
     return f"an image, which is resized to {pixels} px{' and made grey' if model.settings.image.grey else ''}"
+
+
+def _features_in_words(facts: ModelFacts) -> str:
+    if not (facts.encoder and facts.features):
+        return f"a file that holds, for each tile, {facts.features}"
+    encoder = facts.encoder
+    seen = f"an image, which is resized to {encoder.pixels} px"
+    if facts.tiles:
+        tiles = f"tiles of {encoder.pixels} px at {encoder.microns_per_pixel:g} µm a pixel"
+        seen = f"a whole slide, with all its tissue in {tiles}"
+    return (
+        f"{seen}, through the frozen encoder {encoder.name}. Its weights are not in this folder; their SHA-256 is "
+        f"{facts.features.sha256}"
+    )
 
 
 def _description(model: Model, stamp: Stamp) -> str:

@@ -96,8 +96,9 @@ def promises(facts: ModelFacts, guarantees: Guarantees) -> list[str]:
 
 
 def privacy(training: Mapping[str, Any]) -> str:
-    """It leaves out the sampling rate, the steps and the noise's scale, which give away the size of the cohort."""
-    noise = f" The noise is {training['noise']}." if isinstance(training["noise"], str) else ""
+    noise = f" The noise is {training['noise']}."
+    if "steps" in training:
+        noise = " Each of {steps} steps drew a share of {sampling_rate:g}, under noise of {noise:g}.".format(**training)
     return (
         f"It was trained with differential privacy: epsilon {training['epsilon']:g} at delta {training['delta']:g}. "
         f"A lower epsilon protects more. The protected unit is {training['protected_unit']}. "

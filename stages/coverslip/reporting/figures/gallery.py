@@ -7,7 +7,7 @@ from typing import Any
 from coverslip.core.files import atomic_write, write_json
 from coverslip.reporting.figures import common
 from coverslip.reporting.figures.canvas import GREY, PANEL_INCHES, Drawn, save
-from coverslip.reporting.figures.slide import slide_and_mosaic
+from coverslip.reporting.figures.where import where
 from coverslip.reporting.figures.worst import worst_cases
 from coverslip.reporting.results import FIGURE_INDEX, WORST_CASES, Results, short_csv
 from coverslip.tasks import part_class
@@ -44,14 +44,13 @@ def _saved(drawn: Drawn, model: str, results: Results, folder: Path) -> dict[str
 
 
 def _figures(results: Results, task: type[Figures]) -> Iterator[tuple[str, Drawn]]:
-    facts = results.cohort.facts
-    of_input = [slide_and_mosaic(results.cohort, facts.tiles)] if facts.tiles else []
     of_training = [] if results.models[0].curves is None else [common.curves(results)]
-    for drawn in (common.comparison(results), *of_input, *task.of_study(results), *of_training):
+    for drawn in (common.comparison(results), *task.of_study(results), *of_training):
         yield "", drawn
     for model in results.models:
         for drawn in (
             *task(model).of_model(),
+            *where(task(model)),
             *common.coverage_by_group(model),
             common.against_alpha(model, task.size_axis),
         ):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from coverslip.formats.features import is_feature_file
 from coverslip.formats.images import case_image
 from coverslip.reporting.figures.canvas import Drawn
 from coverslip.reporting.results import ModelResults, Results
@@ -39,7 +40,8 @@ class Figures(ABC):
 
     def picture(self, row: int) -> np.ndarray | None:
         """None for a case that has no pixels to show."""
-        return case_image(self.model.outputs.cases.loc[row])
+        case = self.model.outputs.cases.loc[row]
+        return None if is_feature_file(case["image"]) else case_image(case)
 
     @property
     def method(self) -> str:
