@@ -42,7 +42,7 @@ TINY_ENCODER = (
 
 
 def write_slide(path, side, tissue, microns=MICRONS):
-    """A disc of tissue on a square slide. Its few distinct tiles are made unlike, so that none is decoded from a cache."""
+    """A disc of tissue on a square slide. Each tile gets bytes of its own, so that none comes from a cache."""
     blank = encoded(np.full((STORED_PX, STORED_PX, 3), 255, np.uint8))
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
         for downsample in (1, 4, 16):
