@@ -46,6 +46,21 @@ def test_a_shifted_test_part_is_broken(run, table):
     assert run(table).out.splitlines()[3].endswith("broken")
 
 
+def test_a_large_table_gets_fewer_resplits_and_the_same_figures_and_verdicts(run, table, monkeypatch):
+    def figures(printed):
+        return {
+            key: value for key, value in json.loads(printed.out)["icp"].items() if key not in ("resplit", "p_value")
+        }
+
+    shifted = table.assign(label=table["label"] * np.where(table["split"] == "test", 2, 1))
+    expected = [figures(run(each, "--json")) for each in (table, shifted)]
+    monkeypatch.setattr(audit, "ROWS_IN_ALL_RESPLITS", 50 * len(table))
+    printed = [run(each, "--json") for each in (table, shifted)]
+    assert list(map(figures, printed)) == expected
+    assert [each["verdict"] for each in expected] == ["kept", "broken"]
+    assert "50 re-splits" in printed[0].err
+
+
 def test_without_test_rows_there_is_no_verdict(run, table):
     printed = run(table.drop(columns="split"), "--json")
     report = json.loads(printed.out)["icp"]

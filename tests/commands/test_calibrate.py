@@ -34,6 +34,13 @@ def test_intervals_follow_the_users_own_columns(answer):
     ]
 
 
+def test_a_long_table_comes_out_whole_and_in_order(answer, monkeypatch):
+    monkeypatch.setattr(calibrate, "ROWS_AT_A_TIME", 1000)
+    rows = [(str(row), "0.5", "=1+1" if row == 2500 else "") for row in range(3000)]
+    answered = answer(VALUES, "id,prediction,note\n" + "".join(",".join(row) + "\n" for row in rows))
+    assert [(row["id"], row["note"]) for row in answered] == [(case, note and f"'{note}") for case, _, note in rows]
+
+
 @pytest.mark.parametrize(("options", "bounds"), [((), ("-inf", "inf")), (("--range", "0", "1"), ("0", "1"))])
 def test_eight_patients_get_the_full_range(answer, options, bounds):
     known = "label,prediction,patient\n" + "".join(f"0.3,0.1,p{row // 3}\n" for row in range(24))

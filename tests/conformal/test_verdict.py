@@ -6,6 +6,7 @@ from scipy.stats import binom, binomtest
 
 from conformal.simulated import errors, lesions, patient_ids
 from coverslip.conformal import METHODS, Method, Rows, audit, calibrate
+from coverslip.conformal.assessment import audit_by_law
 from coverslip.conformal.verdict import GroupTest, coverage_bounds, patients_to_tell
 
 SCORES = {"sets": "icp", "intervals": "icp", "masks": "risk"}
@@ -62,6 +63,21 @@ def test_a_sound_promise_is_mostly_kept_and_seldom_broken(kind, most_rows, group
     found = [verdict(generator, kind, most_rows, group, alpha, round(30 / alpha)) for _ in range(runs)]
     assert no_more_than(0.05, [each == "broken" for each in found])
     assert found.count("kept") >= 0.85 * runs
+
+
+@pytest.mark.parametrize("kind", ["sets", "intervals"])
+@pytest.mark.parametrize(("most_rows", "group"), [(1, None), (4, None), (4, "site")])
+def test_the_law_for_large_tables_seldom_calls_a_sound_promise_broken_and_sees_a_shift(kind, most_rows, group, runs):
+    generator = np.random.default_rng(0)
+
+    def is_broken(harder):
+        known = rows_of(kind, *cohort(generator, 1000, most_rows, 2), prefix=0)
+        difficulty, *whose = cohort(generator, 1000, most_rows, 2)
+        test = rows_of(kind, np.minimum(difficulty * harder, 1), *whose, prefix=10**6)
+        return audit_by_law(known, test, {"": Method("icp", group)}, 0.1, None, 1)[""]["verdict"] == "broken"
+
+    assert no_more_than(0.05, [is_broken(1) for _ in range(runs)])
+    assert all(is_broken(1.1) for _ in range(5))
 
 
 @pytest.fixture

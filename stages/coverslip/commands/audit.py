@@ -18,12 +18,17 @@ from coverslip.commands.prediction_table import (
     show,
 )
 from coverslip.conformal import Method, Rows, audit, rehearse
+from coverslip.conformal.assessment import audit_by_law
 from coverslip.conformal.coverage import size_name
 from coverslip.conformal.report import Report
 from coverslip.conformal.rows import BY_CLASS
 from coverslip.conformal.verdict import KEPT, explanation
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.names import are_numbers, require_one_spelling
+
+RESPLITS = 1000
+FEWEST_RESPLITS = 40  # of which 95% can still be told from the rest
+ROWS_IN_ALL_RESPLITS = 20_000_000  # for each method, which takes about half a second
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,14 +56,13 @@ def run(arguments: argparse.Namespace) -> None:
     methods = _with_mondrian(asked or _suitable(rows), group)
     if tested.all():
         raise CoverslipError(f"every usable row of {arguments.table} is a test row; mark some as calibration")
+    test_rows = None
     if arguments.test:
         test_rows = _test_table(predictions, arguments).labelled_rows(asked.values(), like=predictions)
-        reports = audit(rows, test_rows, methods, arguments.alpha, arguments.delta)
     elif tested.any():
-        reports = audit(rows[~tested], rows[tested], methods, arguments.alpha, arguments.delta)
-    else:
-        reports = rehearse(rows, methods, arguments.alpha, arguments.delta)
-        note("no split column marks rows as test, so these are means over random halves and there is no verdict")
+        rows, test_rows = rows[~tested], rows[tested]
+    del predictions  # a large table's text takes more memory than all that follows
+    reports = _reports(rows, test_rows, methods, arguments.alpha, arguments.delta)
     if arguments.json:
         show(json.dumps(reports, indent=1, allow_nan=False) + "\n")
     else:
@@ -72,6 +76,20 @@ def run(arguments: argparse.Namespace) -> None:
             for block in _describe(alike, measure, arguments.alpha, counted)
         ]
         show("\n\n".join(blocks) + "\n")
+
+
+def _reports(
+    rows: Rows, test_rows: Rows | None, methods: dict[str, Method], alpha: float, delta: float | None
+) -> dict[str, Report]:
+    count = len(rows) + (len(test_rows) if test_rows else 0)
+    resplits = min(RESPLITS, max(FEWEST_RESPLITS, ROWS_IN_ALL_RESPLITS // count))
+    if resplits < RESPLITS:
+        note(f"{count:,} rows vary little from one split to the next, so there are {resplits} re-splits")
+    if test_rows is None:
+        reports = rehearse(rows, methods, alpha, delta, resplits)
+        note("no split column marks rows as test, so these are means over random halves and there is no verdict")
+        return reports
+    return (audit if resplits == RESPLITS else audit_by_law)(rows, test_rows, methods, alpha, delta, resplits)
 
 
 def _test_table(calibration: Predictions, arguments: argparse.Namespace) -> Predictions:

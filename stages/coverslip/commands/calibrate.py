@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from itertools import compress
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from coverslip.core.errors import CoverslipError
 from coverslip.formats.names import LABEL_SEPARATOR, are_numbers, require_one_spelling
 from coverslip.formats.tables import csv_text
 
+ROWS_AT_A_TIME = 50_000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -37,9 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     known = Predictions.read_labelled(arguments.calibration, arguments)
-    new = Predictions.read(arguments.apply, arguments)
     method = _method(known, arguments)
     calibration = calibrate(known.labelled_rows([method]), method)
+    known = known.without_outputs(method)
+    new = Predictions.read(arguments.apply, arguments)
     rows = new.new_rows(method, known)
     require_new_patients(known.patients, new.patients)
     if known.patients is not None and new.patients is not None:
@@ -47,7 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
     columns = _columns(calibration.predict(rows, arguments.alpha, arguments.delta), rows)
     if taken := [name for name in columns if name in new.table.headers]:
         raise CoverslipError(f"{arguments.apply} already has a column '{taken[0]}'; rename or remove it")
-    show(csv_text(new.table.cells.rename(columns=new.table.headers).assign(**columns)))
+    answered = new.table.cells.rename(columns=new.table.headers).assign(**columns)
+    for start in range(0, max(len(answered), 1), ROWS_AT_A_TIME):
+        show(csv_text(answered.iloc[start : start + ROWS_AT_A_TIME], header=not start))
 
 
 def _method(known: Predictions, arguments: argparse.Namespace) -> Method:
@@ -74,7 +80,8 @@ def _columns(answers: Answers, rows: Rows) -> dict[str, list[str]]:
     elif answers.sets is None:
         columns = {"lower": _bounds(answers.lower), "upper": _bounds(answers.upper)}
     else:
-        columns = {"set": [LABEL_SEPARATOR.join(compress(rows.classes, held)) for held in answers.sets.tolist()]}
+        named = cache(lambda held: LABEL_SEPARATOR.join(compress(rows.classes, held)))  # few sets recur many times
+        columns = {"set": [named(held.tobytes()) for held in answers.sets]}
     return columns | {"reason": answers.reasons.tolist()}
 
 

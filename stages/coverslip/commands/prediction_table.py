@@ -130,7 +130,12 @@ class Predictions:
         return self[~unlabelled]
 
     def __getitem__(self, which: np.ndarray) -> Self:
-        return replace(self, table=replace(self.table, cells=self.table.cells[which]))
+        return self if which.all() else replace(self, table=replace(self.table, cells=self.table.cells[which]))
+
+    def without_outputs(self, method: Method) -> Self:
+        """Only the patients and groups, which new rows are compared with: two large tables need not both be held."""
+        kept = self.table.cells.columns.intersection([self.patient_column, chosen_group(self.arguments), method.group])
+        return replace(self, table=replace(self.table, cells=self.table.cells[kept].copy()))
 
     @property
     def splits(self) -> np.ndarray:

@@ -6,11 +6,12 @@ from typing import cast
 
 import numpy as np
 
-from coverslip.conformal.auditing import Trial
-from coverslip.conformal.calibration import Calibration
+from coverslip.conformal.auditing import Trial, resplit_summary
+from coverslip.conformal.calibration import Calibration, calibrate
 from coverslip.conformal.cross import CrossCalibration
+from coverslip.conformal.methods import Method
 from coverslip.conformal.report import Report
-from coverslip.conformal.rows import Rows
+from coverslip.conformal.rows import Rows, require_new_patients
 from coverslip.conformal.threshold import ALMOST, Scores, confident_rank
 from coverslip.conformal.verdict import ROUNDING, GroupTest, from_sums, judge
 
@@ -25,6 +26,26 @@ def assess(
     tests = {name: _group_tests(trial) if rows.folds is None else {} for name, trial in trials.items()}
     verdicts = judge(tests, alphas) if rows.folds is None else dict.fromkeys(trials, NO_VERDICT)
     return {name: cast(Report, {**trial.report(tests[name]), **verdicts[name]}) for name, trial in trials.items()}
+
+
+def audit_by_law(
+    calibration_rows: Rows,
+    test_rows: Rows,
+    methods: dict[str, Method],
+    alpha: float,
+    delta: float | None,
+    resplits: int,
+) -> dict[str, Report]:
+    """As `audit`, for rows too many to permute as often as a verdict needs. The re-splits give only the spread."""
+    require_new_patients(calibration_rows.patients, test_rows.patients)
+    reports = {}
+    tests = {}
+    for name, method in methods.items():
+        trial = Trial(calibrate(calibration_rows, method), test_rows, alpha, delta)
+        tests[name] = _group_tests(trial)
+        reports[name] = trial.report(tests[name]) | {"resplit": resplit_summary(trial, calibration_rows, resplits)}
+    verdicts = judge(tests, dict.fromkeys(methods, alpha))
+    return {name: cast(Report, report | verdicts[name]) for name, report in reports.items()}
 
 
 def _group_tests(trial: Trial) -> dict[str, GroupTest]:

@@ -117,6 +117,10 @@ class _Permutations(NamedTuple):
         return GroupTest(patients, covered, float((1 + no_better) / (1 + len(spread.coverage))))
 
 
+def resplit_summary(trial: Trial, calibration_rows: Rows, resplits: int) -> dict[str, float | None]:
+    return _summary(_Permutations(trial, trial.method.view(calibration_rows), seed=0).spread(resplits))
+
+
 def rehearse(
     rows: Rows,
     methods: dict[str, Method],
@@ -136,9 +140,11 @@ def _rehearsal(rows: Rows, method: Method, alpha: float, delta: float | None, re
     if total < 2:
         raise CoverslipError("an audit needs at least two patients, one to calibrate on and one to test")
     draws = Resplits.halves(rows, resplits, seed)
-    report = coverage_report(draws.rows, draws.by_row(method, alpha, delta)) | {
-        "resplit": _summary(draws.by_split(method, alpha, delta)),
-        "reasons": _reasons(calibrate(draws.example(), method).predict(rows, alpha, delta)),
+    _, one_of_each_group = np.unique(ConformalPredictor(rows, method).groups[1], return_index=True)
+    outcomes, spread = draws.by_row_and_split(method, alpha, delta)
+    report = coverage_report(draws.rows, outcomes) | {
+        "resplit": _summary(spread),
+        "reasons": _reasons(calibrate(draws.example(), method).predict(rows[one_of_each_group], alpha, delta)),
         "patients": {"calibration": total - total // 2, "test": total // 2},
     }
     return cast(Report, report)

@@ -97,7 +97,8 @@ def _by_group(rows: Rows, outcomes: Outcomes, names: list[str], codes: np.ndarra
     sizes = means(outcomes.sizes, outcomes.size_weights)
     tested = outcomes.weights > 0
     weights = np.bincount(codes[tested], rows.weights[tested], len(names))  # the rows' own: re-splits add no patient
-    pairs = np.unique(rows.patient_codes[tested] * len(names) + codes[tested])
+    pairs = np.sort(rows.patient_codes[tested] * len(names) + codes[tested])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # many times quicker than np.unique
     patients = np.bincount(pairs % len(names), minlength=len(names))
     return {
         name: with_bounds(coverages[code], weights[code])

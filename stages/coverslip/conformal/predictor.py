@@ -43,7 +43,7 @@ class ConformalPredictor:
         require_truth(self.rows)
         if self.method.group not in (None, BY_CLASS, *self.rows.groups):
             raise CoverslipError(f"the calibration rows have no group '{self.method.group}'; add it or choose another")
-        return {name: self._evidence(members, weights.take(members, axis=-1)) for name, members in self._members}
+        return {name: self._evidence(name, members, weights.take(members, axis=-1)) for name, members in self._members}
 
     def answers(self, thresholds: Thresholds) -> Answers:
         names, codes = self.groups
@@ -61,10 +61,10 @@ class ConformalPredictor:
         limits = self.rows.limits if self.method.clip else (-np.inf, np.inf)
         return Answers(lower=lower.clip(*limits), upper=upper.clip(*limits))
 
-    def _evidence(self, members: np.ndarray, weights: np.ndarray) -> Scores | Losses:
+    def _evidence(self, group: str, members: np.ndarray, weights: np.ndarray) -> Scores | Losses:
         if self.rows.are_masks:
             return Losses(weights @ self.rows.missed[members], weights.sum(axis=-1))
-        return Scores(self._true_scores[members], weights)
+        return Scores(self._sorted_scores[group], weights)
 
     def _sets(self, thresholds: np.ndarray) -> Answers:
         sets = self._entry <= thresholds  # [..., C, n]: NumPy is quickest with the long axis last
@@ -79,6 +79,10 @@ class ConformalPredictor:
         order = np.lexsort([codes] if self.rows.are_masks else [self._true_scores, codes])
         ends = np.bincount(codes, minlength=len(names)).cumsum()
         return list(zip(names, np.split(order, ends)[:-1], strict=True))
+
+    @cached_property
+    def _sorted_scores(self) -> dict[str, np.ndarray]:
+        return {name: self._true_scores[members] for name, members in self._members}
 
     @cached_property
     def _true_scores(self) -> np.ndarray:

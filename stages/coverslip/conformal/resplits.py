@@ -1,6 +1,7 @@
 """Divide the same patients into calibration and test again and again, many divisions at once."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Resplits(NamedTuple):
         A group's promise holds whatever its share of either part, so a change in that share must raise no alarm.
         """
         calibration = _counted(calibration)
-        rows = calibration.followed_by(_counted(test))
+        rows = _pooled(calibration, _counted(test))
         _, first_rows = np.unique(rows.patient_codes, return_index=True)
         _, groups = ConformalPredictor(rows, method).promised_groups
         return cls(rows, first_rows < len(calibration), 2 * groups[first_rows] + _has_weight(rows), repeats, seed)
@@ -83,24 +84,24 @@ class Resplits(NamedTuple):
 
     def by_split(self, method: Method, alpha: float, delta: float | None) -> Spread:
         predictor = ConformalPredictor(self.rows, method)
-        members = predictor.promised_members
-        chunks = []
-        for outcomes in self._outcomes(predictor, alpha, delta):
-            by_group = [outcomes.among(rows).coverage for rows in members.values()]
-            chunks.append([outcomes.coverage, outcomes.mean_size, *by_group])
-        coverage, size, *by_group = np.concatenate(chunks, axis=1)
-        return Spread(coverage, size, dict(zip(members, by_group, strict=True)))
+        return _spread(self._outcomes(predictor, alpha, delta), predictor)
 
-    def by_row(self, method: Method, alpha: float, delta: float | None) -> Outcomes:
-        """Each row's mean outcome over the re-splits that tested it."""
-        weights, covered, size_weights, sizes = np.zeros((4, len(self.rows)))
-        for chunk in self._outcomes(ConformalPredictor(self.rows, method), alpha, delta):
-            weights += chunk.weights.sum(axis=0)
-            covered += _weighted_sum(chunk.covered.T, chunk.weights.T)
-            size_weights += chunk.size_weights.sum(axis=0)
-            sizes += _weighted_sum(chunk.sizes.T, chunk.size_weights.T)
+    def by_row_and_split(self, method: Method, alpha: float, delta: float | None) -> tuple[Outcomes, Spread]:
+        """Each row's mean outcome over the re-splits that tested it, and from the same pass each re-split's."""
+        predictor = ConformalPredictor(self.rows, method)
+        totals = np.zeros((4, len(self.rows)))
+
+        def tallied(chunk: Outcomes) -> Outcomes:
+            totals[0] += chunk.weights.sum(axis=0)
+            totals[1] += _weighted(chunk.covered, chunk.weights).sum(axis=0)
+            totals[2] += chunk.size_weights.sum(axis=0)
+            totals[3] += _weighted(chunk.sizes, chunk.size_weights).sum(axis=0)
+            return chunk
+
+        spread = _spread(map(tallied, self._outcomes(predictor, alpha, delta)), predictor)
+        weights, covered, size_weights, sizes = totals
         with np.errstate(invalid="ignore"):
-            return Outcomes(weights, covered / weights, size_weights, sizes / size_weights)
+            return Outcomes(weights, covered / weights, size_weights, sizes / size_weights), spread
 
     def draws(self) -> Iterator[np.ndarray]:
         """Which rows calibrate [chunk, n]: in each stratum, those of the patients who draw the lowest numbers."""
@@ -121,6 +122,22 @@ class Resplits(NamedTuple):
             weights = calibrates * self.rows.weights
             answers = predictor.answers(group_thresholds(predictor.evidence(weights), predictor.method, alpha, delta))
             yield Outcomes.of(answers, self.rows, ~calibrates)
+
+
+def _spread(chunks: Iterator[Outcomes], predictor: ConformalPredictor) -> Spread:
+    members = predictor.promised_members
+    figures = [
+        [chunk.coverage, chunk.mean_size, *(chunk.among(rows).coverage for rows in members.values())]
+        for chunk in chunks
+    ]
+    coverage, size, *by_group = np.concatenate(figures, axis=1)
+    return Spread(coverage, size, dict(zip(members, by_group, strict=True)))
+
+
+@lru_cache(maxsize=1)
+def _pooled(calibration: Rows, test: Rows) -> Rows:
+    """One method after another asks for the same."""
+    return calibration.followed_by(test)
 
 
 def _counted(rows: Rows) -> Rows:
@@ -144,9 +161,13 @@ def _permuted(flags: np.ndarray, count: int, generator: np.random.Generator) -> 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Along the last axis, and NaN where there is nobody."""
     with np.errstate(invalid="ignore"):
-        return _weighted_sum(values, weights) / weights.sum(axis=-1)
+        return np.vecdot(_where_weighted(values, weights), weights) / weights.sum(axis=-1)
 
 
-def _weighted_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    # An unbounded width must not spoil a sum in which it has no weight.
-    return np.vecdot(values if np.isfinite(values).all() else np.where(weights > 0, values, 0), weights)
+def _weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return _where_weighted(values, weights) * weights
+
+
+def _where_weighted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """An unbounded width must not spoil a sum in which it has no weight."""
+    return values if np.isfinite(values).all() else np.where(weights > 0, values, 0)

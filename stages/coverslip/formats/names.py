@@ -65,16 +65,20 @@ def folded(name: str) -> str:
 
 def require_one_spelling(names: Iterable[str], what: str) -> None:
     """P1 and p1 may be one patient or two, and a wrong guess would put one person on both sides of a split."""
+    distinct = list(dict.fromkeys(names))
+    keys = list(map(folded, distinct))
+    if len(set(keys)) == len(keys):
+        return
     spellings = defaultdict(list)
-    for name in dict.fromkeys(names):
-        spellings[folded(name)].append(name)
-    if clashes := [" and ".join(map(repr, alike)) for alike in spellings.values() if len(alike) > 1]:
-        more = [f"and {len(clashes) - MOST_LISTED} more"] if len(clashes) > MOST_LISTED else []
-        heading = (
-            f"these {what} differ only in letter case, spaces or invisible characters. "
-            "Spell them alike if they are the same, and plainly apart if not:"
-        )
-        raise CoverslipError("\n  ".join([heading, *clashes[:MOST_LISTED], *more]))
+    for name, key in zip(distinct, keys, strict=True):
+        spellings[key].append(name)
+    clashes = [" and ".join(map(repr, alike)) for alike in spellings.values() if len(alike) > 1]
+    more = [f"and {len(clashes) - MOST_LISTED} more"] if len(clashes) > MOST_LISTED else []
+    heading = (
+        f"these {what} differ only in letter case, spaces or invisible characters. "
+        "Spell them alike if they are the same, and plainly apart if not:"
+    )
+    raise CoverslipError("\n  ".join([heading, *clashes[:MOST_LISTED], *more]))
 
 
 def _is_visible(character: str) -> bool:

@@ -6,9 +6,10 @@ import math
 import re
 import unicodedata
 import zipfile
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -24,12 +25,14 @@ from coverslip.formats.names import column_name, to_number
 MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 HEADER_WITHIN = 100  # rows
+CELLS_IN_CACHE = 4096
 PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
 SEPARATORS = "\t,;|"  # a lone column gets the first, so its cells may hold the others
 
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
 SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
 FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
+FORMULA_IN_COLUMN = re.compile(f"\0(?:{FORMULA.pattern})")
 
 Row = list[str]
 
@@ -57,7 +60,7 @@ class Table:
         """A column as floats, none of them NaN."""
         self.require(column)
         texts = self.cells[column]
-        values = np.array([to_number(text) for text in texts.tolist()], dtype=float)
+        values = _as_numbers(np.asarray(texts).tolist())
         if np.isnan(values).any():
             raise self._mistake(texts[np.isnan(values)], "needs a number")
         if len(unsure := perhaps_thousands(texts)):
@@ -71,6 +74,14 @@ class Table:
         return CoverslipError(f"{self.path}, {rows}: column {self.headers[str(texts.name)]!r} {cause}")
 
 
+def _as_numbers(texts: list[str]) -> np.ndarray:
+    """`to_number` of each. Where Python reads them all as they stand, that is the same and several times quicker."""
+    if "_" not in "".join(texts):
+        with suppress(ValueError):
+            return np.fromiter(map(float, texts), float, len(texts))
+    return np.fromiter(map(to_number, texts), float, len(texts))
+
+
 def read_table(path: Path, columns: Collection[str]) -> Table:
     """A CSV or .xlsx file. Its header is the first row with the most names that match the patterns in `columns`."""
     if not path.is_file():
@@ -82,10 +93,18 @@ def read_table(path: Path, columns: Collection[str]) -> Table:
     return read(path, columns)
 
 
-def csv_text(frame: pd.DataFrame) -> str:
+def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
     """CSV in which no cell runs as a formula when a spreadsheet opens it."""
-    safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_inert))
-    return safe.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+    safe = frame.apply(lambda column: column.map(_inert) if _could_run(column) else column)
+    return safe.rename(columns=_inert).to_csv(index=False, header=header, lineterminator="\n")
+
+
+def _could_run(column: pd.Series) -> bool:
+    """One search of the whole column, which spares most columns a look at each cell."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    text = "\0" + "\0".join(map(str, np.asarray(column)))
+    return "\r" in text or bool(FORMULA_IN_COLUMN.search(text))
 
 
 def _inert(cell: object) -> object:
@@ -104,9 +123,10 @@ def _read_text(path: Path, columns: Collection[str]) -> Table:
 
 
 def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # a StringIO takes four bytes a character
     count = 0
     try:
-        for row in csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True, strict=True):
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
             count += 1
             yield row
     except csv.Error as error:
@@ -172,24 +192,9 @@ def _table(path: Path, rows: Iterator[Row], start: int, padded: bool) -> Table:
         raise CoverslipError(f"{path}, row {start + 1}: more than one column is named {_some(map(repr, twice))}")
     width = max(named) + 1
     header = header[:width]
-
-    body = {}
-    problems = []
-    for number, row in enumerate(rows, start + 2):
-        if number - start - 1 > MAX_ROWS:
-            raise CoverslipError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
-        cells = list(map(str.strip, row))
-        if not any(cells):
-            continue
-        if any(cells[width:]) or (len(cells) < width and not padded):
-            problems.append(f"row {number} has {len(cells)} cells where the header has {width}")
-        elif cells[:width] == header:
-            problems.append(f"row {number} repeats the header")
-        else:
-            body[number] = (*cells[:width], *[""] * (width - len(cells)))
-    if problems := problems + _summaries(body, named):
+    frame, problems = _body(path, rows, header, start, padded)
+    if problems := problems + _summaries(frame, named):
         raise CoverslipError(f"{path}: {_some(problems)}")
-    frame = pd.DataFrame(list(body.values()), index=pd.Index(list(body), dtype=int), columns=range(width), dtype=str)
     names = {
         place: named.get(place) or _stand_in(place, named)
         for place in frame
@@ -197,6 +202,58 @@ def _table(path: Path, rows: Iterator[Row], start: int, padded: bool) -> Table:
     }
     headers = {name: header[place] or name for place, name in names.items()}
     return Table(path, frame[list(names)].rename(columns=names), headers)
+
+
+def _body(path: Path, rows: Iterator[Row], header: Row, start: int, padded: bool) -> tuple[pd.DataFrame, list[str]]:
+    """The cells, indexed by row number in the file, and the problems."""
+    width = len(header)
+    columns = _Columns(width)
+    numbers = array("q")
+    problems = []
+    for number, row in enumerate(islice(rows, MAX_ROWS), start + 2):
+        cells = [*map(str.strip, row)]
+        if not any(cells):
+            continue
+        if len(cells) != width:
+            if any(cells[width:]) or (len(cells) < width and not padded):
+                problems.append(f"row {number} has {len(cells)} cells where the header has {width}")
+                continue
+            cells = cells[:width] + [""] * (width - len(cells))
+        if cells == header:
+            problems.append(f"row {number} repeats the header")
+            continue
+        columns.add(cells)
+        numbers.append(number)
+    if next(rows, None) is not None:
+        raise CoverslipError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
+    return pd.DataFrame(dict(enumerate(columns.finished())), np.array(numbers), dtype=str, copy=False), problems
+
+
+class _Columns:
+    """Turns rows into columns whose cells lie together in memory, which makes each later pass several times quicker.
+
+    Meanwhile they are held as joined text. No cell holds a NUL, as `_as_seen` has replaced those.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.joined: list[list[str]] = [[] for _ in range(width)]
+        self.waiting: list[str] = []
+
+    def add(self, cells: Row) -> None:
+        self.waiting += cells
+        if len(self.waiting) > CELLS_IN_CACHE:
+            self._join()
+
+    def finished(self) -> Iterator[np.ndarray]:
+        self._join()
+        for parts in self.joined:
+            yield np.array("".join(parts).split("\0")[1:], object)
+            parts.clear()
+
+    def _join(self) -> None:
+        for place, parts in enumerate(self.joined):
+            parts.append("\0".join(["", *self.waiting[place :: len(self.joined)]]))
+        self.waiting.clear()
 
 
 def _stand_in(place: int, named: dict[int, str]) -> str:
@@ -207,14 +264,18 @@ def _stand_in(place: int, named: dict[int, str]) -> str:
     return name
 
 
-def _summaries(body: dict[int, tuple[str, ...]], named: dict[int, str]) -> list[str]:
+def _summaries(body: pd.DataFrame, named: dict[int, str]) -> list[str]:
     """Rows that begin with a word such as Total, unless the table shows it to be a class or a group."""
-    firsts = {number: next(filter(None, cells)) for number, cells in body.items()}
-    words = {number: first for number, first in firsts.items() if SUMMARY.fullmatch(first)}
+    firsts = body[0]
+    for place in body.columns[1:]:
+        if not (blank := firsts == "").any():
+            break
+        firsts = firsts.mask(blank, body[place])
+    words = firsts[firsts.str.fullmatch(SUMMARY)].to_dict()
     counts = Counter(words.values())
 
     def is_value(number: int, word: str) -> bool:
-        column = named.get(body[number].index(word), "")
+        column = named.get(list(body.loc[number]).index(word), "")
         repeats = (
             counts[word] > 1 and column not in ("image", *PATIENT_COLUMNS) and not word.casefold().startswith("sub")
         )
@@ -230,7 +291,7 @@ def _summaries(body: dict[int, tuple[str, ...]], named: dict[int, str]) -> list[
 
 def perhaps_thousands(texts: pd.Series) -> pd.Series:
     """Cells like 1,234, unless the rest of the column shows decimal commas; then cells like 1.234."""
-    if "," not in "".join(texts.tolist()):
+    if "," not in "".join(np.asarray(texts).tolist()):
         return texts[:0]
     comma = texts.str.contains(",")
     grouped = texts.str.fullmatch(THOUSANDS)
