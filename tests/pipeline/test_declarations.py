@@ -122,9 +122,9 @@ def test_dvc_calls_nobody():
     assert (config.getboolean("core", "analytics"), config.getboolean("core", "check_update")) == (False, False)
 
 
-def test_the_wheel_takes_every_script_and_preset_and_only_single_files():
+def test_the_wheel_takes_every_script_preset_and_page_and_only_single_files():
     shipped = {ROOT / name for name in PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]}
-    assert {*ROOT.glob("stages/*.py"), *ROOT.glob("presets/*.yaml")} <= shipped
+    assert {*ROOT.glob("stages/*.py"), *ROOT.glob("presets/*.yaml"), *ROOT.glob("docs/*.md")} <= shipped
     assert all(file.is_file() for file in shipped)
 
 

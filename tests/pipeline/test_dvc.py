@@ -7,7 +7,9 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 from PIL import Image
+from timm.models._hub import save_for_hf
 
 from coverslip.cohort.cases import Cohort
 from project import STUDIES, TINY, Project, commit_all
@@ -68,6 +70,16 @@ def test_a_new_alpha_retrains_nothing_and_shows_in_every_diff(project):
     )
     project.dvc("exp", "run", "--run-all")
     assert change("loose", "looser")[width]["diff"] < 0
+
+
+def test_a_folder_of_weights_reaches_a_run_in_a_copy_once_dvc_has_it(project):
+    save_for_hf(timm.create_model("test_resnet"), project.folder / "networks/mine", safe_serialization=True)
+    choice = "cellularity.models.resnet18.network.name=local-dir:networks/mine"
+    command = ("exp", "run", "--temp", "-S", choice, "cellularity_networks")
+    assert "`dvc add networks/mine`" in project.dvc(*command, fails=True)
+    project.dvc("add", "networks/mine")
+    commit_all(project.folder)
+    assert "networks" in steps_in(project.dvc(*command))
 
 
 def test_an_edit_to_plotting_code_reruns_only_plots(project):

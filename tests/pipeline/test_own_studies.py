@@ -106,6 +106,26 @@ def test_dvc_sees_a_change_to_a_table_outside_its_folder(own, tmp_path):
     assert "renamed" in project.generated("outline/ingest/cases.csv").read_text()
 
 
+def test_a_colleague_without_the_raw_data_pulls_and_changes_alpha(own, tmp_path):
+    project = own.copy(tmp_path / "project")
+    project.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
+    commit_all(project.folder)
+    project.dvc("push")
+    clone = Project(tmp_path / "clone", own.environment)
+    project.run("git", "clone", ".", clone.folder)
+    (clone.folder / "data/raw").mkdir()
+    shutil.copy(own.folder / "data/raw/outline.csv", clone.folder / "data/raw")  # a table that lies outside its folder
+    clone.dvc("pull", "--allow-missing")
+    assert library.load(clone.folder / "models/shape/main").model.guarantees.alpha == 0.1
+
+    output = clone.dvc("exp", "run", "--allow-missing", "-S", "outline.conformal.alpha=0.3", "outline")
+    assert not re.search(r"(ingest|train|infer)\.py", output)
+    assert "made without the raw data" in (clone.folder / "reports/outline/index.html").read_text()
+    project.set(outline={"conformal": {"alpha": 0.3}})
+    project.dvc("repro", "outline_evaluate")
+    assert clone.metrics("outline") == project.metrics("outline") != own.metrics("outline")
+
+
 def test_they_need_no_phantoms_and_git_tracks_their_metrics(own):
     assert not own.generated("grading").exists()
     changed = {line[3:] for line in own.run("git", "status", "--porcelain", "--untracked-files=all").splitlines()}

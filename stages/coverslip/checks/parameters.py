@@ -1,5 +1,6 @@
 """Check a study's parameters before any work is done, or any earlier result removed."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from coverslip.config.conformal import ConformalSettings
 from coverslip.config.federation import ModelSettings
 from coverslip.config.study import StudySettings
 from coverslip.core.errors import CoverslipError
-from coverslip.core.paths import GENERATED, MODELS, REPORTS
+from coverslip.core.paths import CASES, GENERATED, MODELS, REPORTS
 from coverslip.core.settings import Name, Settings
 from coverslip.core.stage import Stage
 from coverslip.tasks import TASKS, task_named
 
 REBUILT_BY_DVC = (GENERATED, MODELS, REPORTS)
+QUEUED_RUNS = "/.dvc/tmp/exps/"
 
 
 class StudyName(Settings):
@@ -52,6 +54,11 @@ def check_model(study: str, settings: StudySettings, model: str) -> None:
         raise CoverslipError(f"{where}: privacy protects patients, and {study}.ingest.unit: image splits them up")
     if train.network.code and not train.network.code.is_file():
         raise CoverslipError(f"{where}: network.name points to {train.network.code}, which is no file")
+    if (folder := train.network.name.removeprefix("local-dir:")) != train.network.name and not Path(folder).is_dir():
+        raise CoverslipError(
+            f"{where}: network.name points to {folder}, which is no folder. "
+            f"Queued runs and other clones get it only after `dvc add {folder}`"
+        )
     _refuse_unused(study, settings.task, _changed(train, "train."))
 
 
@@ -67,8 +74,16 @@ def _check_data(study: str, settings: StudySettings) -> None:
         return
     if any(folder.resolve().is_relative_to(rebuilt.resolve()) for rebuilt in REBUILT_BY_DVC):
         raise CoverslipError(f"{study}.data: DVC deletes and rebuilds folders there; move {folder} to data/raw/")
-    if not folder.is_dir():
+    if not folder.is_dir() and not _was_read(study, folder):
         raise CoverslipError(f"{study}.data: {folder} is no folder (a queued or --temp run needs an absolute path)")
+
+
+def _was_read(study: str, folder: Path) -> bool:
+    """A colleague who pulled the results may lack the raw data, and can still change alpha."""
+    if QUEUED_RUNS in Path.cwd().as_posix():  # the data is likelier to be there, under a path that must be absolute
+        return False
+    cases = Stage(study).folder("ingest") / CASES
+    return cases.is_file() and any(f"{before}{folder}{os.sep}" in cases.read_text("utf-8") for before in ',"')
 
 
 def check_methods(study: str, settings: StudySettings) -> None:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -17,20 +16,12 @@ from coverslip.core.params import read_params
 from coverslip.core.paths import PARAMS
 from coverslip.formats.features import is_feature_file
 from coverslip.formats.files import find_files, is_image
-from coverslip.tasks import TASKS, recipe_of, task_named
+from coverslip.project.pipeline import PIPELINE, appended, with_study
+from coverslip.project.record import RECORD, Record
+from coverslip.tasks import TASKS, recipe_of
 
-PIPELINE = Path("dvc.yaml")
-PATTERN = "cellularity"  # the study whose entries in dvc.yaml a new one's are copied from
-RESERVED = (
-    "checkpoints",
-    "features",
-    "item",
-    "key",
-    "study",
-    "false",
-    "null",
-    "true",
-)  # folders; words of DVC and YAML
+# Folders in data/generated/, and words of DVC and YAML.
+RESERVED = ("checkpoints", "features", "item", "key", "study", "false", "null", "true")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,12 +43,14 @@ def run(arguments: argparse.Namespace) -> None:
     name = StudyName.parse({"name": arguments.name}, "add").name
     _require_free(name)
     section = _section(arguments)
-    params = _appended(PARAMS.read_text("utf-8"), section)
-    pipeline = _with_stages(PIPELINE.read_text("utf-8"), name, task_named(arguments.task).curve)
+    params = appended(PARAMS.read_text("utf-8"), section)
+    before = PIPELINE.read_text("utf-8")
+    pipeline = with_study(before, name, arguments.task)
     check_study(name, _parsed(params, PARAMS)[name])
     _require_new_stages(_parsed(pipeline, PIPELINE), name)
     write_bytes(PARAMS, params.encode())
     write_bytes(PIPELINE, pipeline.encode())
+    _record_pipeline(before.encode())
     print(f"Added {name} to {PARAMS} and {PIPELINE}. Look over its recipe there, then run: dvc repro {name}")
 
 
@@ -93,17 +86,11 @@ def _first_model(data: Path) -> str:
     return "attention" if 2 * sum(map(is_feature_file, files)) > sum(map(is_image, files)) else "main"
 
 
-def _with_stages(pipeline: str, name: str, curve: str) -> str:
-    stages = re.findall(rf"^  {PATTERN}(?!_phantoms)\w*:.*\n(?:    .*\n)*", pipeline, re.MULTILINE)
-    plot = f"  - reports/{name}/curves: {{x: epoch, y: [loss, val_loss, val_{curve}]}}\n"
-    if not stages or not all("<<: *" in stage for stage in stages) or "\nplots:\n" not in pipeline:
-        raise CoverslipError(f"{PIPELINE} does not have the layout that `coverslip init` gives it, so it is unchanged")
-    own = "".join(stages).replace(PATTERN, name)
-    return _appended(pipeline.replace("\nplots:\n", f"\nplots:\n{plot}"), own)
-
-
-def _appended(text: str, more: str) -> str:
-    return f"{text.rstrip()}\n\n{more}"
+def _record_pipeline(before: bytes) -> None:
+    """So that `coverslip upgrade` does not take the new entries for a user's edit."""
+    record = Record.load()
+    if RECORD.exists() and record.wrote(PIPELINE.name, before):
+        record.with_file(PIPELINE.name, PIPELINE.read_bytes()).save()
 
 
 def _parsed(text: str, file: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from coverslip.core.errors import exit_on_termination, plain_errors
 COMMANDS = {
     "init": "make a new project folder",
     "add": "add a study of your own to this project",
+    "upgrade": "bring this project to the installed version",
     "preset": "switch params.yaml to laptop, gpu or published",
     "predict": "answer new cases with a model folder",
     "evaluate": "judge a model folder on another labelled cohort",

@@ -1,6 +1,8 @@
 """Named arrays on disk, without pickle: safetensors with JSON facts, and long files of records."""
 
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,18 @@ from safetensors.numpy import save
 from coverslip.core.files import atomic_write, write_bytes
 
 Arrays = dict[str, np.ndarray]
+
+
+def mask_to_text(mask: np.ndarray) -> str:
+    """For a cell of a table, since masks differ in size and records may not."""
+    height, width = mask.shape
+    return f"{height} {width} {b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()}"
+
+
+def mask_from_text(text: str) -> np.ndarray:
+    height, width, packed = text.split()
+    bits = np.unpackbits(np.frombuffer(zlib.decompress(b64decode(packed)), np.uint8), count=int(height) * int(width))
+    return bits.view(bool).reshape(int(height), int(width))
 
 
 def write_arrays(path: Path, arrays: Arrays, facts: Any = None) -> None:

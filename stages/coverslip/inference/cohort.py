@@ -10,7 +10,7 @@ import pandas as pd
 from coverslip.blur.groups import blur_groups
 from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Moments
-from coverslip.core.arrays import Arrays, merge_numbered, record_writer, write_arrays
+from coverslip.core.arrays import Arrays, mask_to_text, merge_numbered, record_writer, write_arrays
 from coverslip.core.parallel import thread_map
 from coverslip.core.paths import OUTPUTS, WHITENING
 from coverslip.inference.ensemble import Ensemble
@@ -48,20 +48,23 @@ def infer(ensemble: Ensemble, cohort: Cohort, folder: Path) -> None:
     by_fold = list(cases.groupby("fold")) if "fold" in cases else [(-1, cases)]
     cases = pd.concat(own for _, own in by_fold).reset_index(drop=True)
     blur = []
+    true_masks = []
     with record_writer(folder / OUTPUTS, len(cases)) as write:
         for fold, own in by_fold:
-            for sharpness, outputs in _outputs(ensemble if fold < 0 else ensemble.only(int(fold)), own):
+            for seen, outputs in _outputs(ensemble if fold < 0 else ensemble.only(int(fold)), own):
                 write(_for_every_network(outputs, len(ensemble.runners)))
-                blur.append(sharpness)
+                blur.append(seen.blur)
+                true_masks += [] if seen.truth is None else [mask_to_text(seen.truth)]
     write_arrays(folder / WHITENING, merge_numbered(ensemble.whitenings))
+    if true_masks:  # so that judging another alpha needs no raw data
+        cases["true_mask"] = true_masks
     if "blur_group" not in cases:
         cases["blur_group"] = blur_groups(blur, cohort.facts.blur_cuts)
     Cohort(cases.drop(columns="bag", errors="ignore"), cohort.facts).save(folder)
     save_examples(ensemble, Cohort(cases, cohort.facts), folder)
 
 
-def _outputs(ensemble: Ensemble, cases: pd.DataFrame) -> Iterator[tuple[float, Arrays]]:
-    """Each case's sharpness and outputs."""
+def _outputs(ensemble: Ensemble, cases: pd.DataFrame) -> Iterator[tuple[Seen, Arrays]]:
     answering = ensemble.answering
 
     def prepared(case: Any) -> tuple[Seen, np.ndarray]:
@@ -69,7 +72,7 @@ def _outputs(ensemble: Ensemble, cases: pd.DataFrame) -> Iterator[tuple[float, A
         return Seen(sample.shape, sample.blur, answering.truth(case, sample.shape)), ensemble.prepare(sample)
 
     for seen, outputs in ensemble.run(thread_map(prepared, list(cases.itertuples()), "inferring")):
-        yield seen.blur, answering.completed(outputs, seen.shape, seen.truth)
+        yield seen, answering.completed(outputs, seen.shape, seen.truth)
 
 
 def _for_every_network(outputs: Arrays, networks: int) -> Arrays:

@@ -29,7 +29,7 @@ from coverslip.tasks.base.labels import Labels
 
 RESERVED = {
     *("case", "image", "label", "masks", "lesion_share", "patient", "patient_id", "site", "source", "split", "unit"),
-    *("sha256", "pixels_sha256", "white_level", "lesion_values"),
+    *("sha256", "pixels_sha256", "white_level", "lesion_values", "true_mask"),
     *("part", "blur", "blur_group", "repeats", "fold", "corners", "slide_file", "bag"),  # later stages add these
 }
 

@@ -83,6 +83,12 @@ class Results:
         return next(model for model in self.models if model.name == name)
 
     @property
+    def has_raw_data(self) -> bool:
+        """A clone that only pulled the results has none."""
+        first = self.cohort.cases.iloc[0]
+        return Path(first.get("slide_file", first["image"])).exists()
+
+    @property
     def ranked(self) -> list[ModelResults]:
         """The featured model first."""
         featured = self.featured

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,9 +40,10 @@ class Figures(ABC):
         """A test case's truth and answer, as a few labelled lines."""
 
     def picture(self, row: int) -> np.ndarray | None:
-        """None for a case that has no pixels to show."""
+        """None for a case that has no pixels to show, as in a clone without the raw data."""
         case = self.model.outputs.cases.loc[row]
-        return None if is_feature_file(case["image"]) else case_image(case)
+        has_pixels = Path(case["image"]).is_file() and not is_feature_file(case["image"])
+        return case_image(case) if has_pixels else None
 
     @property
     def method(self) -> str:

@@ -5,10 +5,8 @@ import pandas as pd
 
 from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Answers, Rows, mask_curves
-from coverslip.core.arrays import Arrays
+from coverslip.core.arrays import Arrays, mask_from_text
 from coverslip.core.parallel import thread_map
-from coverslip.formats.images import case_image
-from coverslip.formats.masks import case_mask
 from coverslip.inference.outputs import Outputs
 from coverslip.tasks.base.evaluation import Evaluating, repeated
 from coverslip.tasks.mask.masses import has_false_mass
@@ -22,7 +20,7 @@ class MaskEvaluating(Evaluating):
         cuts = {name: answer.cuts for name, answer in answers.items() if answer.cuts is not None}
 
         def case_terms(place: int) -> dict[str, float]:
-            _, truth, logits = masks_of(outputs, cases.index[place])
+            truth, logits = masks_of(outputs, cases.index[place])
             own = self.metrics.terms({"logits": logits[None]}, truth[None])
             safe = {f"{name}.false_mass": has_false_mass(logits > cut[place], truth) for name, cut in cuts.items()}
             return {name: values[0] for name, values in own.items()} | safe
@@ -53,11 +51,10 @@ class MaskEvaluating(Evaluating):
         return {"area_ratio": areas, "false_mass": (terms[f"{name}.false_mass"].sum(), len(terms))}
 
 
-def masks_of(outputs: Outputs, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A case's image, true mask and logits, all at the image's own size."""
-    rgb = case_image(outputs.cases.loc[row])
-    truth = case_mask(outputs.cases.loc[row], rgb.shape)
-    return rgb, truth, at_size(outputs.arrays["logits"][row], rgb.shape)
+def masks_of(outputs: Outputs, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """A case's true mask and logits, both at the image's own size."""
+    truth = mask_from_text(outputs.cases.at[row, "true_mask"])
+    return truth, at_size(outputs.arrays["logits"][row], truth.shape)
 
 
 def _usual_logits(truths: np.ndarray) -> np.ndarray:

@@ -27,7 +27,8 @@ class MaskFigures(Figures):
 
     @classmethod
     def of_study(cls, results: Results) -> Iterator[Drawn]:
-        yield sites(results)
+        if results.has_raw_data:
+            yield sites(results)
         if results.models[0].curves is not None:
             yield boxes(results)
         if len(results.models) > 2:
@@ -52,17 +53,23 @@ class MaskFigures(Figures):
         return lines
 
     def picture(self, row: int) -> np.ndarray:
-        rgb, truth, logits = masks_of(self.model.outputs, row)
+        truth, logits = masks_of(self.model.outputs, row)
         cut = self.model.test.at[row, f"{self.method}.safe_cut"] if self.model.answering_methods else 0
-        return overlay(rgb, truth=truth, safe=logits > cut, mask=logits > 0)
+        return overlay(self.image(row, truth.shape), truth=truth, safe=logits > cut, mask=logits > 0)
+
+    def image(self, row: int, shape: tuple[int, ...]) -> np.ndarray:
+        """Black in a clone without the raw data, where the outlines can still be drawn."""
+        rgb = super().picture(row)
+        return np.zeros((*shape[:2], 3), np.uint8) if rgb is None else rgb
 
     def examples(self) -> Drawn:
         ranked = self.model.test.dropna(subset="dice").sort_values("dice", kind="stable")
         cases = ranked.iloc[np.unique((np.linspace(0, 1, EXAMPLES) ** 2 * (len(ranked) - 1)).astype(int))]
         figure, axes = panels(2 * len(cases), len(cases), 1.5)
         for above, below, (row, case) in zip(axes, axes[len(cases) :], cases.iterrows(), strict=False):
-            show(above, case_image(self.model.outputs.cases.loc[row]), f"Dice {case['dice']:.2f}", EXAMPLE_PX)
-            show(below, self.picture(row), pixels=EXAMPLE_PX)
+            outlined = self.picture(row)
+            show(above, self.image(row, outlined.shape), f"Dice {case['dice']:.2f}", EXAMPLE_PX)
+            show(below, outlined, pixels=EXAMPLE_PX)
         caption = f"Images with a lesion, from the worst Dice to the best. {self.picture_key}"
         return Drawn("examples", caption, figure, cases[["case", "dice"]])
 

@@ -1,0 +1,1 @@
+"""A user's project: the files that Coverslip gives it, and bringing them up to date."""
