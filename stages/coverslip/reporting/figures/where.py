@@ -22,7 +22,8 @@ def where(figures: Figures) -> Iterator[Drawn]:
         return
     for number, folder in enumerate(sorted(model.outputs.folder.glob(f"{WHERE}/*")), 1):
         case = model.test.loc[int(folder.name.partition("-")[2])]
-        answer = f"The slide {case['case']}. {'. '.join(figures.describe(case))}."
+        lines = " ".join(f"{name}: {text}." for name, text in figures.describe(case).items())
+        answer = f"The slide {case['case']}. {lines}"
         yield _drawn(f"where-{number}", folder, answer)
 
 
