@@ -1,18 +1,20 @@
 """The pipeline's own reports, in a real browser."""
 
 import re
+import shutil
 from functools import reduce
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from coverslip.cohort.cases import Cohort
 from coverslip.core.files import read_json, write_json
 from coverslip.reporting.glossary import OF_A_METHOD, OF_A_MODEL
 from coverslip.reporting.words import shown
 from pages import A4, DESK, PHONE, collisions, opened, out_of_sight
-from project import STUDIES
+from project import ROOT, STUDIES
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -125,6 +127,12 @@ def test_the_papers_table_holds_the_tracked_metrics_within_their_intervals(finis
         assert tracked[row.model].get(row.method, tracked[row.model])[row.metric] == row.value
         assert row.metric.startswith(("val_", "unfamiliar")) or row.low <= row.high
         assert shown(row.value) in markdown
+
+
+def test_the_readmes_figure_can_be_drawn(project):
+    shutil.copy(ROOT / "docs/figure.py", project.folder / "docs")
+    project.run("python", "docs/figure.py")
+    assert Image.open(project.folder / "docs/phantom-results.png").width > 1000
 
 
 def test_images_never_pass_for_patients(browser, finished):
