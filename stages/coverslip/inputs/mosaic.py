@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import tifffile
 
@@ -18,7 +19,7 @@ from coverslip.inputs.slides import tiled, with_mosaics
 from coverslip.slides.mosaic import draw_mosaic
 from coverslip.slides.reading import open_slide
 from coverslip.slides.resolution import with_resolution
-from coverslip.slides.tiles import Corner, choose_tiles
+from coverslip.slides.tiles import SURVEY_PX, Corner, choose_tiles
 from coverslip.slides.where import Looked
 
 
@@ -51,7 +52,9 @@ class MosaicInput(ImageInput):
         """A row of tiles with less and less tissue, so that their order cannot rest on rounding."""
         side = 2 * self.tiles.tile_px
         count = min(self.tiles.per_side**2, 4)
-        pixels = blotches(side, count * side)
+        grain = np.random.default_rng(0).integers(30, size=(SURVEY_PX, count * SURVEY_PX), dtype=np.uint8)
+        coarse = cv2.resize(grain, (count * side, side), interpolation=cv2.INTER_NEAREST)  # so that a survey sees it
+        pixels = blotches(side, count * side) - coarse[..., None]
         for index in range(1, count):
             pixels[: index * side // 5, index * side : (index + 1) * side] = 245
         a_centimetre = 2e4 / self.tiles.microns_per_pixel
