@@ -73,11 +73,11 @@ def test_a_band_that_is_too_wide_shrinks_and_one_far_outside_the_range_overflows
     assert "wider than the whole range" in answers.reasons[0]
 
 
-def unlike_sites(generator, kind, patients):
-    """Five sites, at each of which the model does far worse than at the last. A patient's two rows err together."""
-    sites = np.repeat(np.arange(5), 2 * patients)
-    own = np.repeat(generator.random(5 * patients), 2)
-    badness = (sites + 0.9 * own + 0.1 * generator.random(len(own))) / 5
+def unlike_sites(generator, kind, sizes):
+    """The model does worse at each site than at the last. A patient's two rows err together."""
+    sites = np.repeat(np.arange(len(sizes)), 2 * sizes)
+    own = np.repeat(generator.random(sizes.sum()), 2)
+    badness = (sites + 0.9 * own + 0.1 * generator.random(len(own))) / len(sizes)
     known = {"groups": {"site": sites}, "patients": np.arange(len(sites)) // 2}
     if kind == "score":
         band = {"quantile_low": -np.ones(len(sites)), "quantile_high": np.zeros(len(sites))}
@@ -96,20 +96,21 @@ def unlike_sites(generator, kind, patients):
     ],
 )
 def test_the_promise_holds_for_unlike_sites_and_fails_if_they_count_as_one(kind, method):
-    """Sites of 15, 15, 15, 15 and 3 patients, the last and worst of which has 4 in 68 of the mixture."""
+    """Two large sites, and five small ones that are worse. Each weighs its calibration patients plus one."""
     generator = np.random.default_rng(0)
-    sizes = np.array([15, 15, 15, 15, 3])
-    test = unlike_sites(generator, kind, 200)
+    sizes = np.array([40, 40, 2, 2, 2, 2, 2])
+    test = unlike_sites(generator, kind, np.full(len(sizes), 200))
     mixture = (sizes + 1)[test.groups["site"].astype(int)]
     missed = []
-    for _ in range(150):
-        rows = unlike_sites(generator, kind, 15)[: 2 * sizes.sum()]
+    for _ in range(100):
+        rows = unlike_sites(generator, kind, sizes)
         calibration = calibrate_across_sites(rows, method)
         as_one = calibrate(replace(rows, groups={}), method)
         covered = [each.predict(test, 0.1).covered(method.view(test)) for each in (calibration, as_one)]
         missed.append(1 - np.average(covered, axis=1, weights=mixture))
     ours, control = np.mean(missed, axis=0)
-    assert 0.01 < ours <= 0.1 < control
+    assert 0.03 < ours <= 0.1
+    assert control > 0.125
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,10 @@ def promise(name: str, facts: ModelFacts, guarantees: Guarantees) -> str:
 
 def promises(facts: ModelFacts, guarantees: Guarantees) -> list[str]:
     """A sentence for each kind of answer, that of the default method first."""
-    return list(dict.fromkeys(promise(name, facts, guarantees) for name in guarantees.methods))
+    sentences = list(dict.fromkeys(promise(name, facts, guarantees) for name in guarantees.methods))
+    sites = max((each.sites for each in guarantees.calibrations.values() if each.is_on_grid), default=1)
+    mixture = f"Unless a method goes by site, that is over the {facts.counted} of {sites} sites together."
+    return [*sentences, f"{mixture} One site may do worse."] if sites > 1 else sentences
 
 
 def privacy(training: Mapping[str, Any]) -> str:
