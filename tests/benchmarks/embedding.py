@@ -155,7 +155,8 @@ def memory(scratch, tissue):
     (scratch / "networks/tiny.py").write_text(TINY_ENCODER)
     script = (
         "import resource; from embedding import *\n"
-        f"embed_slide(Path({str(path)!r}), GRID, Encoder(EncoderSettings(name='networks/tiny.py:build')), Path('vast.h5'))\n"
+        "encoder = Encoder(EncoderSettings(name='networks/tiny.py:build'))\n"
+        "embed_slide(Path('vast.tiff'), GRID, encoder, Path('vast.h5'))\n"
         "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)"
     )
     prelude = f"import sys; sys.path[:] = {sys.path!r}\n"

@@ -1,5 +1,6 @@
 """Sets, intervals or safe masks, and how they compare with the truth."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +49,11 @@ class Answers:
         if rows.area is None:
             raise CoverslipError("the rows have no area curves; make them with mask_curves")
         return at_cuts(rows.area, self.cuts)
+
+
+def cleared_among(answers: Iterable[Answers], count: int) -> np.ndarray:
+    """By the first of those answers that rules out. With none, no case is cleared."""
+    return next((each.cleared for each in answers if each.cleared is not None), np.zeros(count, bool))
 
 
 def require_truth(rows: Rows) -> None:

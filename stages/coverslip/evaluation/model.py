@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coverslip.conformal import audit, calibrate
+from coverslip.conformal import Answers, audit, calibrate
+from coverslip.conformal.answers import cleared_among
 from coverslip.conformal.assessment import assess
 from coverslip.conformal.auditing import at_each_alpha
 from coverslip.conformal.coverage import size_name
@@ -43,7 +44,9 @@ def evaluate(outputs: Outputs, guarantees: Guarantees, resplits: int = 1000) -> 
     parts = _Parts(outputs, replace(outputs, arrays=task.baseline(outputs)), guarantees)
 
     test = Measures.of(task, outputs, "test", parts.answers)
-    validation = Measures.of(task, outputs, "validation") if "validation" in parts.rows else None
+    validation = (
+        Measures.of(task, outputs, "validation", parts.ruled_out("validation")) if "validation" in parts.rows else None
+    )
     baseline = Measures.of(task, parts.baseline, "test")
     gain = Gain.in_metric(main, test, baseline)
     tested = parts.case_table("test").join(task.case_columns(test.terms))
@@ -86,12 +89,17 @@ class _Parts:
         self.rows = {part: outputs.rows(part, self.groups) for part in present}
         self.answers = {name: guarantees.answers(name, self.rows["test"]) for name in guarantees.methods}
 
+    def ruled_out(self, part: str) -> dict[str, Answers]:
+        methods = self.guarantees.methods.items()
+        return {name: self.guarantees.answers(name, self.rows[part]) for name, method in methods if method.rules_out}
+
     def case_table(self, part: str) -> pd.DataFrame:
         cases = self.outputs.part(part)
         rows = self.rows[part]
         answering = self.outputs.answering
         unfamiliar = self.guarantees.reference.unfamiliar(self.outputs.arrays["distance"][cases.index])
-        predicted = {_as_predicted(name): values for name, values in answering.network_columns(rows).items()}
+        plain = answering.plain_columns(rows, cleared_among(self.ruled_out(part).values(), len(rows)))
+        predicted = {_as_predicted(name): values for name, values in plain.items()}
         columns: dict[str, Any] = {"part": part} | answering.truth_columns(rows) | predicted
         columns["unfamiliar"] = unfamiliar
         for name, method in self.guarantees.methods.items():

@@ -10,6 +10,7 @@ import numpy as np
 
 from coverslip.blur.groups import blur_groups
 from coverslip.conformal import Answers
+from coverslip.conformal.answers import cleared_among
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import thread_map
@@ -68,7 +69,7 @@ def answer_files(
         if out and answering.has_pictures:
             rgb = sample_of(case.file).rgb if case.rgb is None else case.rgb
             assert rgb is not None
-            for name, drawn in answering.pictures(rgb, outputs, answers).items():
+            for name, drawn in answering.pictures(rgb, outputs, answers, row.get("cleared", False)).items():
                 row[name] = f"{name}s/{stems[case.file]}.png"
                 write_image(out / row[name], drawn)
         if out and case.looked:
@@ -86,9 +87,10 @@ def _answer(model: Model, request: Request, blur: float, outputs: Arrays) -> tup
     rows = answering.rows(batch, groups={name: [value] for name, value in groups.items()})
     answers = guarantees.answers(request.method, rows)
     unfamiliar = guarantees.reference.unfamiliar(batch["distance"])
-    columns = answering.network_columns(rows) | answering.guarantee_columns(rows, answers)
-    if request.rule_out:
-        columns |= answering.guarantee_columns(rows, guarantees.answers(request.rule_out, rows))
+    every = [answers, guarantees.answers(request.rule_out, rows)] if request.rule_out else [answers]
+    columns = answering.plain_columns(rows, cleared_among(every, len(rows)))
+    for each in every:
+        columns |= answering.guarantee_columns(rows, each)
     columns |= {"distance": batch["distance"], "unfamiliar": unfamiliar}
     columns["review"] = answering.review(rows, answers, unfamiliar)
     return {name: values[0].item() for name, values in columns.items()}, answers

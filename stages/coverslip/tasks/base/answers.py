@@ -73,7 +73,11 @@ class Answering(ABC):
     def vague(self, rows: Rows, answers: Answers) -> np.ndarray:
         """For each answer, why it is too vague to act on, or ""."""
 
-    def pictures(self, rgb: np.ndarray, outputs: Arrays, answers: Answers) -> Arrays:
+    def plain_columns(self, rows: Rows, cleared: np.ndarray) -> Arrays:
+        """The answer without a guarantee, given which cases rule_out has cleared."""
+        return self.network_columns(rows)
+
+    def pictures(self, rgb: np.ndarray, outputs: Arrays, answers: Answers, cleared: bool) -> Arrays:
         """By name, the images that go with one case's answer."""
         return {}
 

@@ -51,15 +51,19 @@ class MaskAnswering(Answering):
     def network_columns(self, rows: Rows) -> Arrays:
         return {"lesion": rows.area[:, 0] > 0, "area": rows.area[:, 0]}
 
+    def plain_columns(self, rows: Rows, cleared: np.ndarray) -> Arrays:
+        """A cleared image gets an empty mask. Its safe mask stays, as that has a promise of its own to keep."""
+        return {name: values * ~cleared for name, values in self.network_columns(rows).items()}
+
     def answer_columns(self, rows: Rows, answers: Answers) -> Arrays:
         return {"safe_cut": answers.cuts, "safe_area": answers.sizes(rows)}
 
     def vague(self, rows: Rows, answers: Answers) -> np.ndarray:
         return np.where(answers.sizes(rows) > WIDE * rows.area[:, 0], "the safe mask is much larger than the mask", "")
 
-    def pictures(self, rgb: np.ndarray, outputs: Arrays, answers: Answers) -> Arrays:
+    def pictures(self, rgb: np.ndarray, outputs: Arrays, answers: Answers, cleared: bool) -> Arrays:
         logits = at_size(outputs["logits"], rgb.shape)
-        mask = logits > 0
+        mask = (logits > 0) & (not cleared)
         if answers.cuts is None:
             return {"mask": mask * np.uint8(255), "overlay": overlay(rgb, mask=mask)}
         safe = logits > answers.cuts[0]

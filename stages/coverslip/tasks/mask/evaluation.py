@@ -5,6 +5,7 @@ import pandas as pd
 
 from coverslip.cohort.cases import Cohort
 from coverslip.conformal import Answers, Rows, mask_curves
+from coverslip.conformal.answers import cleared_among
 from coverslip.core.arrays import Arrays, mask_from_text
 from coverslip.core.parallel import thread_map
 from coverslip.inference.outputs import Outputs
@@ -18,10 +19,11 @@ class MaskEvaluating(Evaluating):
 
     def terms(self, outputs: Outputs, cases: pd.DataFrame, answers: dict[str, Answers]) -> pd.DataFrame:
         cuts = {name: answer.cuts for name, answer in answers.items() if answer.cuts is not None}
+        cleared = cleared_among(answers.values(), len(cases))
 
         def case_terms(place: int) -> dict[str, float]:
             truth, logits = masks_of(outputs, cases.index[place])
-            own = self.metrics.terms({"logits": logits[None]}, truth[None])
+            own = self.metrics.terms({"logits": (logits > 0)[None] & ~cleared[place]}, truth[None])
             safe = {f"{name}.false_mass": has_false_mass(logits > cut[place], truth) for name, cut in cuts.items()}
             return {name: values[0] for name, values in own.items()} | safe
 

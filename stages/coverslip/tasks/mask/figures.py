@@ -55,7 +55,8 @@ class MaskFigures(Figures):
     def picture(self, row: int) -> np.ndarray:
         truth, logits = masks_of(self.model.outputs, row)
         cut = self.model.test.at[row, f"{self.method}.safe_cut"] if self.model.answering_methods else 0
-        return overlay(self.image(row, truth.shape), truth=truth, safe=logits > cut, mask=logits > 0)
+        mask = (logits > 0) & bool(self.model.test.at[row, "predicted_lesion"])
+        return overlay(self.image(row, truth.shape), truth=truth, safe=logits > cut, mask=mask)
 
     def image(self, row: int, shape: tuple[int, ...]) -> np.ndarray:
         """Black in a clone without the raw data, where the outlines can still be drawn."""
