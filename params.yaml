@@ -144,7 +144,7 @@ segmentation:
     fedprox: {federation: {server_momentum: 0.5, proximal: 0.01}}
     rfa: {federation: {server_momentum: 0.5, rfa: true}}
     zeroing: {federation: {server_momentum: 0.5, zeroing: true}}
-    clipping: {federation: {server_momentum: 0.5, clipping: true}}
+    clipping: {federation: {server_momentum: 0.5, clipping: true, first_bound: 5}}
     compression: {federation: {server_momentum: 0.5, compression: true}}
     secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
     secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}

@@ -34,6 +34,7 @@ class FederationSettings(Settings):
     rfa: bool = False
     zeroing: bool = False
     clipping: bool = False
+    first_bound: PositiveFloat | None = None  # on an update's length, for clipping or privacy; it then adapts
     compression: bool = False
     privacy: PrivacySettings | None = None
     secure_sum: SecureSumSettings | None = None

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from coverslip.config.federation import FederationSettings
+
 
 @dataclass(frozen=True)
 class Adaptive:
@@ -25,3 +27,8 @@ ADAPTIVE = {
     "privacy": Adaptive(first=0.1, target=0.5, rate=0.2),
     "secure_sum": Adaptive(first=50, target=0.95, rate=1, times=2),
 }
+
+
+def first_estimate(step: str, settings: FederationSettings) -> float:
+    """The published start for a length is far below most networks' updates, and takes many rounds to rise."""
+    return (settings.first_bound if step in ("clipping", "privacy") else None) or ADAPTIVE[step].first

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from coverslip.config.federation import FederationSettings
-from coverslip.federation.bounds import ADAPTIVE
+from coverslip.federation.bounds import first_estimate
 from coverslip.federation.messages import Message, Transport, replies, summed
 from coverslip.federation.rules import Contribution, Rules
 from coverslip.hardware.tensors import Anywhere, Tensors, on_device, on_host
@@ -32,7 +32,7 @@ class Coordinator:
     def run(self, start: Anywhere, progress: Progress) -> None:
         """Train from `start` on its device, or from where `progress` left off. A round that fails changes nothing."""
         device = torch.as_tensor(start["parameters"]).device
-        first = {step: np.array(ADAPTIVE[step].first, float) for step in self.settings.adaptive_steps}
+        first = {step: np.array(first_estimate(step, self.settings), float) for step in self.settings.adaptive_steps}
         weights = on_device(progress.weights or start, device)
         for index in progress.epochs():
             self.traffic.clear()
