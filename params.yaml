@@ -43,7 +43,7 @@ grading:
       augment: {drop_tiles: 0.3}
   train:
     seed: 0
-    epochs: 6
+    epochs: {real: 6, phantoms: 4}  # phantoms get less, for a quick first run; one number would hold for both
     batch: 16
     keep: best
     average_flips: false
@@ -52,7 +52,7 @@ grading:
     machines: 1
     privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
-    image: {pixels: 192}
+    image: {pixels: {real: 192, phantoms: 96}}
     loss: {name: cumulative}
     optimizer: {name: adamw, lr: 0.0004, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 0.5}
@@ -92,7 +92,7 @@ cellularity:
     fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
   train:
     seed: 0
-    epochs: 18
+    epochs: {real: 18, phantoms: 3}
     batch: 16
     keep: last
     average_flips: true
@@ -101,7 +101,7 @@ cellularity:
     machines: 1
     privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
-    image: {pixels: 192}
+    image: {pixels: {real: 192, phantoms: 96}}
     loss: {name: l1, quantiles: [0.1, 0.9]}
     optimizer: {name: adamw, lr: 0.0003, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 1}
@@ -164,7 +164,7 @@ segmentation:
       federation: {}
   train:
     seed: 0
-    epochs: 32  # rounds, in a federation
+    epochs: {real: 32, phantoms: 14}  # rounds, in a federation
     batch: 16
     keep: best
     average_flips: true
@@ -173,7 +173,7 @@ segmentation:
     machines: 1
     privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
-    image: {pixels: 128, grey: true, clahe: null}
+    image: {pixels: {real: 128, phantoms: 64}, grey: true, clahe: null}
     loss: {name: dice, cross_entropy_weight: 1}
     optimizer: {name: adamw, lr: 0.0005, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 0.3}

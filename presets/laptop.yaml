@@ -28,12 +28,12 @@ grading:
       schedule: {name: cosine, warmup: 1}
       augment: {drop_tiles: 0.3}
   train:
-    epochs: 6
+    epochs: {real: 6, phantoms: 4}
     batch: 16
     keep: best
     average_flips: false
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
-    image: {pixels: 192}
+    image: {pixels: {real: 192, phantoms: 96}}
     loss: {name: cumulative}
     optimizer: {name: adamw, lr: 0.0004, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 0.5}
@@ -55,12 +55,12 @@ cellularity:
     resnet18: {network: {name: resnet18.a1_in1k}}
     fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
   train:
-    epochs: 18
+    epochs: {real: 18, phantoms: 3}
     batch: 16
     keep: last
     average_flips: true
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true}
-    image: {pixels: 192}
+    image: {pixels: {real: 192, phantoms: 96}}
     loss: {name: l1, quantiles: [0.1, 0.9]}
     optimizer: {name: adamw, lr: 0.0003, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 1}
@@ -107,12 +107,12 @@ segmentation:
       privacy: {epsilon: 8, delta: 1.0e-05, sampling_rate: 0.25}
       federation: {}
   train:
-    epochs: 32
+    epochs: {real: 32, phantoms: 14}
     batch: 16
     keep: best
     average_flips: true
     network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
-    image: {pixels: 128, grey: true, clahe: null}
+    image: {pixels: {real: 128, phantoms: 64}, grey: true, clahe: null}
     loss: {name: dice, cross_entropy_weight: 1}
     optimizer: {name: adamw, lr: 0.0005, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 0.3}

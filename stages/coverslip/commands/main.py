@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 from importlib.metadata import version
 
+from coverslip.core.collector import spare_the_collector
 from coverslip.core.errors import exit_on_termination, plain_errors
 
 COMMANDS = {
@@ -24,6 +25,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    spare_the_collector()
     parser = argparse.ArgumentParser(prog="coverslip", description="Medical-imaging answers with a guarantee.")
     parser.add_argument("--version", action="version", version=version("coverslip"))
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

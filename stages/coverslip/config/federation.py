@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from coverslip.config.training import TrainSettings
-from coverslip.core.settings import Settings, merged
+from coverslip.core.settings import Settings, for_data, merged
 
 UNSOUND = {
     ("rfa", "secure_sum"): "the median needs each update in the clear",
@@ -72,8 +72,9 @@ class ModelSettings(TrainSettings):
     @classmethod
     def of(cls, study: str, model: str, shared: dict[str, Any], models: dict[str, Any]) -> Self:
         """From the `train` and `models` sections. A mistake is named under the section that holds it."""
+        shared, own = (for_data(section, "real") for section in (shared, models[model] or {}))
         cls.parse(shared, f"{study}.train")
-        return cls.parse(merged(shared, models[model] or {}), f"{study}.models.{model}")
+        return cls.parse(merged(shared, own), f"{study}.models.{model}")
 
     @classmethod
     def of_each(cls, study: str, run: list[str], shared: dict[str, Any], models: dict[str, Any]) -> dict[str, Self]:

@@ -1,6 +1,6 @@
 """Typed parameters."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -40,3 +40,12 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         both_nested = isinstance(value, dict) and isinstance(base.get(key), dict)
         result[key] = merged(base[key], value) if both_nested else value
     return result
+
+
+def for_data(values: Any, kind: Literal["real", "phantoms"]) -> Any:
+    """With each `{real: A, phantoms: B}`, at any depth, replaced by its value for that kind of data."""
+    if not isinstance(values, dict):
+        return values
+    if values.keys() == {"real", "phantoms"}:
+        return values[kind]
+    return {key: for_data(value, kind) for key, value in values.items()}

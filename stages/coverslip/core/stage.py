@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from coverslip.core.collector import spare_the_collector
 from coverslip.core.errors import plain_errors
 from coverslip.core.params import read_study
 from coverslip.core.paths import GENERATED, MODELS, REPORTS
+from coverslip.core.settings import for_data
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,11 @@ class Stage:
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        """The study's section of params.yaml."""
-        return read_study(self.study)
+        """The study's section of params.yaml, with the values for phantoms where those are its data."""
+        params = read_study(self.study)
+        if Path(str(params.get("data"))).resolve() == self.folder("phantoms").resolve():
+            return params | {key: for_data(params[key], "phantoms") for key in ("train", "models") if key in params}
+        return params
 
     @property
     def title(self) -> str:
@@ -46,6 +51,7 @@ class Stage:
 
 
 def run(main: Callable[[Stage], None]) -> None:
+    spare_the_collector()
     parser = argparse.ArgumentParser()
     parser.add_argument("study")
     parser.add_argument("model", nargs="?", default="")
