@@ -49,20 +49,27 @@ def draw(folder: Path, settings: PhantomSettings) -> None:
 
 
 def _patient(folder: Path, number: int, rng: Generator) -> tuple[str, str, int, str]:
-    name = rng.bytes(16).hex()
+    name, grade = identity(rng)
     provider = PROVIDERS[number % len(PROVIDERS)]
-    grade = int(rng.choice(6, p=GRADE_SHARES))
     primary, secondary = rng.choice(PATTERNS[grade])
-    _write_pyramid(folder / f"{name}.tiff", _picture(rng, primary, secondary, provider), provider.microns_per_pixel)
+    picture, _ = drawn_slide(rng, primary, secondary, provider)
+    _write_pyramid(folder / f"{name}.tiff", picture, provider.microns_per_pixel)
     if rng.random() < MISREAD_SHARE:
         grade = int(np.clip(grade + rng.choice([-1, 1]), 0, 5))
         primary, secondary = rng.choice(PATTERNS[grade])
     return name, provider.name, grade, f"{primary}+{secondary}" if grade else provider.benign_score
 
 
-def _picture(rng: Generator, primary: int, secondary: int, provider: Provider) -> np.ndarray:
+def identity(rng: Generator) -> tuple[str, int]:
+    """A slide's name and its true grade."""
+    return rng.bytes(16).hex(), int(rng.choice(6, p=GRADE_SHARES))
+
+
+def drawn_slide(rng: Generator, primary: int, secondary: int, provider: Provider) -> tuple[np.ndarray, np.ndarray]:
+    """The picture, and which of its pixels lie in tumour."""
     tissue = _cores(rng)
-    parts = _glands(rng, _patterns(rng, tissue, primary, secondary)) * tissue
+    patterns = _patterns(rng, tissue, primary, secondary)
+    parts = _glands(rng, patterns) * tissue
     haematoxylin, eosin, density = (cv2.LUT(parts, np.resize(amounts, 256)) for amounts in MAKE_UP.T)
     haematoxylin += 0.75 * nuclei(rng, density, 5)
     eosin *= 1 + 0.22 * field(rng, parts.shape, 4, stretch=5)
@@ -70,7 +77,8 @@ def _picture(rng: Generator, primary: int, secondary: int, provider: Provider) -
     if rng.random() < provider.pen_share:
         _mark_with_pen(rng, picture, tissue)
     picture = blurred(picture, 0.5 + rng.gamma(1.5, 0.5))
-    return picture if rng.random() < 0.5 else cv2.transpose(picture)
+    tumour = patterns * tissue > 0
+    return (picture, tumour) if rng.random() < 0.5 else (cv2.transpose(picture), tumour.T)
 
 
 def _cores(rng: Generator) -> np.ndarray:
