@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 STUDIES = ("grading", "cellularity", "segmentation")
+ON_EVERY_CORE = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup", "--no-loadscope-reorder")
 
 
 def python(*arguments: str) -> None:
@@ -50,7 +51,7 @@ def test(*arguments: str) -> None:
     python("-m", "ruff", "check", "run.py", "stages", "tests")
     python("-m", "ruff", "format", "--check", "run.py", "stages", "tests")
     python("-m", "mypy")
-    python("-m", "pytest", *arguments)
+    python("-m", "pytest", *ON_EVERY_CORE, *arguments)
 
 
 def bench(*names: str) -> None:

@@ -72,9 +72,13 @@ class Project:
     environment: Path
 
     @classmethod
+    def within(cls, scratch):
+        return cls(scratch / "my project", scratch / "environment")
+
+    @classmethod
     def installed(cls, requirement, scratch):
         """The new environment borrows this one's third-party libraries, which would take minutes to install."""
-        project = cls(scratch / "my project", scratch / "environment")
+        project = cls.within(scratch)
         venv.create(project.environment, symlinks=True)
         (packages,) = project.environment.glob("lib/*/site-packages")
         (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
