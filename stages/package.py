@@ -39,7 +39,7 @@ def main(stage: Stage) -> None:
         seen=filters_of(training, **seen),
     )
     folder = stage.model_folder(stage.model)
-    cases = cohort.cases
+    cases = Cohort.load(stage.folder("split")).cases  # `inferred` lacks the training cases
     used = cases[cases["site"].isin(sites) | cases["part"].isin(["calibration", "test"])]
     details = read_json(stage.folder("evaluate") / DETAILS)["models"][stage.model]
     metrics = read_json(stage.metrics)[stage.study][stage.model]

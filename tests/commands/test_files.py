@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 from cohort.folders import make, write_dicom
-from coverslip.commands import init
 from coverslip.core import parallel
 from coverslip.core.errors import CoverslipError
 from coverslip.core.params import read_study
@@ -50,10 +49,9 @@ def test_an_empty_folder_is_filled_and_not_replaced(coverslip, tmp_path):
 
 
 def test_init_fills_the_working_directory(coverslip, tmp_path, monkeypatch):
-    monkeypatch.setattr(init, "_template", lambda: ROOT / "presets")
     monkeypatch.chdir(tmp_path)
     coverslip("init", ".")
-    assert {".git", "stages", "laptop.yaml"} <= {path.name for path in Path().iterdir()}
+    assert {".git", "stages", "params.yaml"} <= {path.name for path in Path().iterdir()}
 
 
 def test_a_terminated_run_leaves_no_overlay(coverslip, tmp_path, monkeypatch):

@@ -62,6 +62,7 @@ def test_a_new_project_is_all_in_git_and_has_all_that_it_points_at(new):
         assert all((new / name).parent.joinpath(link).is_file() for link in links), name
 
 
+@pytest.mark.slow
 def test_an_old_project_becomes_a_new_one_with_its_own_parameters_and_runs(new, old, coverslip, capsys):
     project = Project(old, Path(sys.prefix))
     project.set(cellularity=TINY["cellularity"])

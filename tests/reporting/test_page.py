@@ -71,7 +71,7 @@ def test_each_figure_links_its_numbers_and_each_test_case_has_its_row(browser, f
     assert len(figures) >= 6
     page, _ = opened(browser, finished.folder, study)
     links = page.eval_on_selector_all("figure a", "links => links.map(link => link.getAttribute('href'))")
-    assert {folder / link for link in links} == {*figures, *folder.glob("figures/*.csv")}
+    assert {folder / link for link in links} == {*folder.glob("figures/*")} - {*folder.glob("figures/*.json")}
     for figure in figures:
         assert "synthetic phantoms" in ElementTree.parse(figure).getroot().itertext()
         assert len(pd.read_csv(figure.with_suffix(".csv")))

@@ -141,6 +141,7 @@ def test_cancers_that_were_answered_benign_alone_lead_the_worst_cases(browser, c
     worst = page.query_selector("#worst ~ .cases").query_selector_all("figure")
     assert {case.query_selector("code").inner_text() for case in worst[:2]} == {"far case 3", "far case 7"}
     assert all("Answer: Benign alone" in case.inner_text() for case in worst[:2])
+    assert all("Ruling out: cleared as negative" in case.inner_text() for case in worst[:2])
     assert all(case.get_attribute("class") == "missed" for case in worst)
     assert "far case 11" not in [case.query_selector("code").inner_text() for case in worst]  # its set is wide
 

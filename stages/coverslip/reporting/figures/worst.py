@@ -4,6 +4,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pandas as pd
 
 from coverslip.reporting.figures.canvas import shrunk
 from coverslip.reporting.results import data_address
@@ -19,7 +20,7 @@ def worst_cases(figures: Figures) -> dict[str, Any]:
         {
             "case": case["case"],
             "missed": bool(missed[row]),
-            "lines": figures.describe(case),
+            "lines": figures.describe(case) | _cleared(figures, case),
             "picture": thumbnail(figures.picture(row)),
         }
         for row, case in figures.worst_first().head(WORST).iterrows()
@@ -29,6 +30,12 @@ def worst_cases(figures: Figures) -> dict[str, Any]:
     if missed.any():
         order = "Those come first, under a red line, with the gravest and most confident in front."
     return {"caption": " ".join(filter(None, [count, order, figures.picture_key])), "cases": cases}
+
+
+def _cleared(figures: Figures, case: pd.Series) -> dict[str, str]:
+    methods = figures.model.guarantees.methods
+    cleared = any(case[f"{name}.cleared"] for name, method in methods.items() if method.rules_out)
+    return {"Ruling out": "cleared as negative"} if cleared else {}
 
 
 def thumbnail(rgb: np.ndarray | None) -> str | None:
