@@ -30,7 +30,7 @@ from coverslip.encoders.encoder import Encoder
 from coverslip.slides.grid import read_tiles, tissue_tiles
 from coverslip.slides.reading import open_slide
 from slides import PEERS as SLIDE_PEERS
-from slides import encoded, texture
+from slides import encoded, texture, write_level
 
 PEERS = [peer for peer in SLIDE_PEERS if "vips" not in peer]
 LAZYSLIDE = "lazyslide==0.13.0"
@@ -60,23 +60,10 @@ def write_slide(path, side, tissue, microns=MICRONS):
                 np.hypot(*(np.add(corner, STORED_PX / 2) * downsample / side - 0.5)) < 0.45
                 for corner in product(edges, edges)
             )
-            tiff.write(
-                (
-                    with_comment(pieces[index % len(pieces)], index) if has else blank
-                    for index, has in enumerate(inside)
-                ),
-                shape=(side // downsample, side // downsample, 3),
-                dtype=np.uint8,
-                tile=(STORED_PX, STORED_PX),
-                compression="jpeg",
-                compressionargs={"outcolorspace": "RGB"},
-                subsampling=(1, 1),
-                photometric="rgb",
-                resolution=(1e4 / microns / downsample,) * 2,
-                resolutionunit="CENTIMETER",
-                subfiletype=int(downsample > 1),
-                metadata=None,
+            tiles = (
+                with_comment(pieces[index % len(pieces)], index) if has else blank for index, has in enumerate(inside)
             )
+            write_level(tiff, tiles, (side, side), downsample, STORED_PX, microns)
     return path
 
 

@@ -64,20 +64,25 @@ def write_slide(path, outline, tissue):
     levels[16] = stored_tiles(cv2.resize(level, (width // 4, height // 4), interpolation=cv2.INTER_AREA))
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
         for downsample, tiles in levels.items():
-            tiff.write(
-                tiles,
-                shape=(4 * height // downsample, 4 * width // downsample, 3),
-                dtype=np.uint8,
-                tile=(STORED_PX, STORED_PX),
-                compression="jpeg",
-                compressionargs={"outcolorspace": "RGB"},
-                subsampling=(1, 1),
-                photometric="rgb",
-                resolution=(1e4 / MICRONS / downsample,) * 2,
-                resolutionunit="CENTIMETER",
-                subfiletype=int(downsample > 1),
-                metadata=None,
-            )
+            write_level(tiff, tiles, (4 * height, 4 * width), downsample, STORED_PX, MICRONS)
+
+
+def write_level(tiff, tiles, full_shape, downsample, stored_px, microns):
+    """From tiles that are JPEG already."""
+    tiff.write(
+        tiles,
+        shape=(*(length // downsample for length in full_shape), 3),
+        dtype=np.uint8,
+        tile=(stored_px, stored_px),
+        compression="jpeg",
+        compressionargs={"outcolorspace": "RGB"},
+        subsampling=(1, 1),
+        photometric="rgb",
+        resolution=(1e4 / microns / downsample,) * 2,
+        resolutionunit="CENTIMETER",
+        subfiletype=int(downsample > 1),
+        metadata=None,
+    )
 
 
 def stored_tiles(level):
