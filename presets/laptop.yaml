@@ -54,6 +54,14 @@ cellularity:
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
     fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
+    attention:
+      network: {name: attention, width: 64, dropout: 0.1}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      epochs: 12
+      batch: 16
+      keep: last
+      optimizer: {name: adamw, lr: 0.002, weight_decay: 0.05}
+      augment: {drop_tiles: 0.5}
   train:
     epochs: {real: 18, phantoms: 3}
     batch: 16
