@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import coverslip  # noqa: F401  # before torch, as in every stage
 
-NAMES = ("slides", "embedding", "conformal", "rounds", "training", "gpu", "waits", "growth")
+NAMES = ("slides", "embedding", "conformal", "rounds", "training", "gpu", "first_run", "waits", "tables", "growth")
 PEERS = Path(sys.prefix, "peers")
 
 

@@ -1,13 +1,10 @@
 """Every stage and command at ten times its size, against ten runs at the usual one. A small network keeps it short."""
 
-import os
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
-from waits import predictions
+from timing import cost
 
 from coverslip.config.phantoms import PhantomSettings
 from coverslip.phantoms import patches
@@ -18,6 +15,7 @@ STEPS = [
     "phantoms",
     "ingest",
     "tiles",
+    "embed",
     "mosaic",
     "blur",
     "split",
@@ -29,17 +27,6 @@ STEPS = [
     "package",
     "report",
 ]
-
-
-def cost(project, *command):
-    """Seconds, and peak memory in MB."""
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    process = subprocess.Popen(
-        command, cwd=project.folder, env=os.environ | project.variables, stdout=quiet, stderr=quiet
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def costs(folder, times):
@@ -56,14 +43,17 @@ def costs(folder, times):
     patches.draw(cohort, PhantomSettings(patients=times * PATIENTS["cellularity"], seed=8))
     for command in ("predict", "recalibrate", "evaluate"):
         yield command, cost(project, "coverslip", command, model, cohort, "--out", command)
-    table = predictions(folder / "table.csv", times * 10_000)
-    yield "calibrate", cost(project, "coverslip", "calibrate", table, "--apply", table)
-    yield "audit", cost(project, "coverslip", "audit", table)
     project.set(segmentation={"models": {"fedavg": {"federation": {"divide": [times] * 3}}}})
+    project.run("python", ROOT / "stages/embed.py", "segmentation", "fedavg")
     yield "clients", cost(project, "python", ROOT / "stages/train.py", "segmentation", "fedavg")
 
 
 def measure(scratch):
     usual, large = (dict(costs(scratch / str(times), times)) for times in (1, 10))
-    for work, (seconds, memory) in usual.items():
-        yield f"{work} x10 ({memory:.0f} to {large[work][1]:.0f} MB)", large[work][0], "ten usual runs", 10 * seconds
+    for work, (seconds, _, memory) in usual.items():
+        yield (
+            f"{work} x10 ({memory:.0f} to {large[work].megabytes:.0f} MB)",
+            large[work].seconds,
+            "ten usual runs",
+            10 * seconds,
+        )

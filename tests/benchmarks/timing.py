@@ -1,4 +1,25 @@
+import sys
 import time
+from typing import NamedTuple
+
+# A process starts with its parent's peak memory, so a small one stands between the benchmark and the command.
+MEASURING = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("\\n", time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak
+
+
+def cost(project, *command):
+    return Cost(*map(float, project.run(sys.executable, "-c", MEASURING, *command).split()[-3:]))
 
 
 def seconds(work, *arguments):

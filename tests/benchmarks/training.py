@@ -61,7 +61,9 @@ def measure(scratch):
     for study, model in DEFAULT_MODELS:
         yield throughput(study, settings_of(study, model), scratch / study)
     cases = prepared_cases(scratch, settings_of("segmentation", "central"), count=IMAGES, sites=("a", "b", "c"))
-    models = [name for name, model in PARAMS["segmentation"]["models"].items() if "sites" not in model]
+    models = [
+        name for name, model in PARAMS["segmentation"]["models"].items() if not {"sites", "encoder"} & model.keys()
+    ]
     times = best_in_turn({model: one_epoch(model, cases, scratch) for model in models}, repeats=2)
     central = times.pop("central")
     for model, seconds in times.items():
