@@ -105,7 +105,7 @@ def test_a_new_version_of_timm_retrains(project, tmp_path):
     (newer := tmp_path / "newer/timm-99.0.dist-info").mkdir(parents=True)
     (newer / "METADATA").write_text("Name: timm\nVersion: 99.0\n")
     command = ("env", f"PYTHONPATH={newer.parent}", "python", "-m", "dvc", "repro", "cellularity_train")
-    assert steps_in(project.run(*command)) == {"networks", "train"}
+    assert steps_in(project.run(*command)) == {"networks", "embed", "train"}
 
 
 def test_a_bad_parameter_or_file_names_itself_and_loses_nothing(project):
