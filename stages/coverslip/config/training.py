@@ -94,7 +94,6 @@ class AugmentSettings(Settings):
     shift: Share = 0  # share of the side
     scale: Annotated[float, Field(ge=0, lt=1)] = 0
     rotate: NonNegativeFloat = 0  # degrees
-    crop: Share = 0  # the chance of a zoom into a random part, which for masks often has no lesion
     brightness: Share = 0
     contrast: Share = 0
     stain: Share = 0  # how far the amounts of haematoxylin and eosin vary

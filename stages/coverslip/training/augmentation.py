@@ -32,10 +32,8 @@ class Restain(A.ImageOnlyTransform):
         return cv2.convertScaleAbs(light, alpha=256, beta=-1)
 
 
-def augmentation(settings: AugmentSettings, pixels: int) -> A.Compose:
+def augmentation(settings: AugmentSettings) -> A.Compose:
     steps: list[A.BasicTransform] = []
-    if settings.crop:
-        steps.append(A.RandomResizedCrop((pixels, pixels), scale=(0.1, 0.6), ratio=(0.4, 2.5), p=settings.crop))
     if settings.flip != "none":
         steps.append(A.HorizontalFlip())
     if settings.flip == "both":

@@ -61,7 +61,7 @@ class Batches(Dataset):
     def __init__(self, file: Path, task: Learning) -> None:
         self.file = file
         self.task = task
-        self.augment = augmentation(task.settings.augment, task.settings.image.pixels)
+        self.augment = augmentation(task.settings.augment)
 
     @cached_property
     def records(self) -> np.ndarray:
