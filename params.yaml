@@ -156,6 +156,12 @@ segmentation:
     compression: {federation: {server_momentum: 0.5, compression: true}}
     secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
     secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
+    frozen:  # a small head on a frozen encoder: quick, with fewer false masses and a lower Dice
+      network: {name: pixel_head, width: 48, presence: true}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      epochs: 12
+      keep: last
+      optimizer: {lr: 0.002}
     private:  # protects a whole site, and only if the coordinator is honest
       network: {name: pixel_head, width: 8, presence: false}
       encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}

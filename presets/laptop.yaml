@@ -100,6 +100,12 @@ segmentation:
     compression: {federation: {server_momentum: 0.5, compression: true}}
     secure_fixed: {federation: {server_momentum: 0.5, secure_sum: {bound: 1000}}}
     secure_adaptive: {federation: {server_momentum: 0.5, secure_sum: {bound: adaptive}}}
+    frozen:
+      network: {name: pixel_head, width: 48, presence: true}
+      encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
+      epochs: 12
+      keep: last
+      optimizer: {lr: 0.002}
     private:
       network: {name: pixel_head, width: 8, presence: false}
       encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
