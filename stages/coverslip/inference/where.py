@@ -1,6 +1,7 @@
 """The tiles behind a few test slides' answers, drawn once so that a report needs no slide."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ EXAMPLES = 4
 
 def save_examples(ensemble: Ensemble, inferred: Cohort, folder: Path) -> None:
     """From the lowest label to the highest, each in a folder called NUMBER-ROW."""
+    shutil.rmtree(folder / WHERE, ignore_errors=True)  # of an earlier run, whose rows were others
     cases = inferred.cases
     if not (inferred.facts.tiles and "slide_file" in cases):
         return
