@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure, SubFigure
 
+from coverslip.cohort.units import reworded
 from coverslip.core.stage import Stage
 from coverslip.reporting.figures.canvas import GREY, show
 from coverslip.reporting.page.opening import Opening
@@ -36,7 +37,8 @@ def draw(panel: SubFigure, study: str) -> None:
         axis.text(0, -0.04, "\n".join(lines), transform=axis.transAxes, va="top")
     opening = Opening(results)
     promised = percent(1 - opening.model.guarantees.alphas[opening.name])
-    outcome = f"{promised} promised, {percent(opening.report['coverage'])} in the test: {opening.report['verdict']}"
+    verdict = reworded(str(opening.report["verdict"]), results.cohort.facts.counted)
+    outcome = f"{promised} promised, {percent(opening.report['coverage'])} in the test: {verdict}"
     panel.text(0.5, 0.92, f"{stage.title}: {ANSWERS[study]}", ha="center", weight="bold")
     panel.text(0.5, 0.85, outcome, ha="center")
 

@@ -1,5 +1,7 @@
 """Training runs on a few random images, which take a fraction of a second."""
 
+import os
+
 import numpy as np
 import pandas as pd
 
@@ -78,3 +80,13 @@ def trained(folder, settings, task="mask", **cohort):
 
 def distance(first, second):
     return max(np.abs(first[name] - second[name]).max() for name in first)
+
+
+class Payload:
+    """Makes a folder when it is unpickled."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.folder),)

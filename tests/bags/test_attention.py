@@ -61,8 +61,7 @@ def embedded(monkeypatch):
 
 
 def features_of(folder, slide):
-    (file,) = folder.glob(f"data/generated/features/*/{Path(slide).stem}.*.h5")
-    return file
+    return next(folder.glob(f"data/generated/features/*/{Path(slide).stem}.*.h5"))
 
 
 def test_padding_and_the_order_of_tiles_change_nothing():
@@ -215,6 +214,7 @@ def test_a_frozen_encoder_gives_masks_with_a_small_head(tmp_path, run_study):
         tmp_path / case["image"], out=tmp_path / "out"
     )
     assert (tmp_path / "out" / table["safe_mask"][0]).is_file()
+    assert "holds only features" in coverslip.load(folder).predict(features_of(tmp_path, case["image"]))["error"][0]
 
 
 @given(st.integers(0, 1000), st.sampled_from(["icp", "aps", "ordinal", "mondrian_class"]))

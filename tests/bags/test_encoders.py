@@ -1,6 +1,7 @@
 """Encoders of each kind, against their own libraries."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from coverslip.encoders.encoder import Encoder
 from coverslip.encoders.known import KNOWN
 from coverslip.encoders.modules import with_classes
 from coverslip.networks.backbones import look_up
-from small_runs import small
+from small_runs import Payload, small
 
 TILES = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
 
@@ -60,6 +61,13 @@ def test_a_transformers_encoder_has_its_own_colours_and_skips_its_registers(tmp_
     assert encoder(tmp_path)(TILES) == pytest.approx(tokens[:, 0], abs=1e-4)
     assert encoder(tmp_path, pooling="class_and_mean")(TILES)[:, 16:] == pytest.approx(tokens[:, 5:].mean(1), abs=1e-4)
     assert encoder(tmp_path, layers=[1])(TILES).shape == (3, 4, 4, 16)
+    assert encoder(tmp_path, arguments={"hidden_act": "relu"})(TILES) != pytest.approx(tokens[:, 0], abs=1e-4)
+
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(Payload(tmp_path / "ran"), tmp_path / "pytorch_model.bin")
+    with pytest.raises(pickle.UnpicklingError):
+        encoder(tmp_path, arguments={"weights_only": False})(TILES)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_your_own_code_takes_arguments_and_states_its_colours(tmp_path):

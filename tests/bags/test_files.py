@@ -1,7 +1,5 @@
 """Features made elsewhere: each tool's files, and cohorts of them."""
 
-import os
-
 import h5py
 import numpy as np
 import pytest
@@ -11,6 +9,7 @@ from coverslip.config.ingest import IngestSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.formats.features import checked_bag
 from coverslip.ingest.cohort import ingest
+from small_runs import Payload
 
 FEATURES = np.random.default_rng(0).normal(size=(5, 8)).astype(np.float16)
 CORNERS = 224 * np.arange(10).reshape(5, 2)
@@ -61,14 +60,6 @@ def test_the_public_files(public_data):
     assert {name: checked_bag(folder / name).features.shape for name in shapes} == shapes
     with pytest.raises(CoverslipError, match="holds coords, but no `features`"):
         checked_bag(folder / "clam-coordinates-only.h5")
-
-
-class Payload:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def __reduce__(self):
-        return os.mkdir, (str(self.folder),)
 
 
 def test_no_code_is_unpickled(tmp_path):

@@ -60,15 +60,15 @@ def _from_transformers(folder: Path, pixels: int, arguments: dict[str, Any], poo
         raise CoverslipError(
             "this encoder needs the optional extra: in Coverslip's folder, pip install '.[transformers]'"
         )
-    from transformers import AutoModel
+    from transformers import AutoConfig, AutoModel
 
-    options: dict[str, Any] = {
-        "trust_remote_code": False,
-        "dtype": torch.float32,
-        "output_loading_info": True,
-        **arguments,
-    }
-    module, loaded = AutoModel.from_pretrained(folder, **options)
+    # A model folder holds the arguments, so they go to the configuration. The loader's own could unpickle code.
+    trusted = {"trust_remote_code": arguments.get("trust_remote_code", False)}
+    config = AutoConfig.from_pretrained(folder, **trusted)
+    config.update(arguments)
+    module, loaded = AutoModel.from_pretrained(
+        folder, config=config, dtype=torch.float32, output_loading_info=True, **trusted
+    )
     if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
         raise CoverslipError(f"the weights in {folder} lack {len(missing)} tensors, such as {missing[0]}")
     prefix = 1 + getattr(module.config, "num_register_tokens", 0)

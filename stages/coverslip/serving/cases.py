@@ -55,6 +55,8 @@ def answer_files(
     def read(file: Path) -> tuple[Waiting, np.ndarray] | None:
         try:
             sample = sample_of(file)
+            if answering.has_pictures and sample.rgb is None:
+                raise CoverslipError(f"{file} holds only features, and this model draws on the image itself")
         except CoverslipError as error:
             rows[file] = {"review": "there is no answer", "error": str(error)}
             return None

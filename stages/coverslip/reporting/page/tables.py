@@ -41,7 +41,8 @@ def cohort_by(results: Results, groups: pd.Series | pd.Categorical, total: bool 
 
     def count(units: pd.Series) -> Cell:
         shared = units.nunique() < len(units)
-        return Cell(f"{len(units):,}", (f"of {units.nunique():,} {facts.counted}",) if shared else ())
+        owners = f"of {units.nunique():,} {facts.counted}" if units.nunique() > 1 else "all of one"
+        return Cell(f"{len(units):,}", (owners,) if shared else ())
 
     def row(own: pd.DataFrame) -> dict[Term, Cell]:
         parts = [part for part in PARTS if (cases["part"] == part).any()]
