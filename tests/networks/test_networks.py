@@ -17,7 +17,7 @@ from coverslip.networks.network import Network
 from coverslip.training.fit import PREPARED
 from coverslip.training.trainer import Trainer
 from project import ROOT, STUDIES, call
-from small_runs import SIX, prepared_cases, small
+from small_runs import SIX, prepared_cases, small, trained
 
 THREE = Target(classes=list("012"))
 PRESETS = {
@@ -85,6 +85,12 @@ def test_other_timm_encoders_make_a_unet(name):
     assert network(torch.zeros(2, 72, 72, 1))["lesion"].shape == (2, 72, 72)
 
 
+def test_a_plain_vit_draws_finer_than_its_patches(tmp_path):
+    """Its four places could not outline a square that lies anywhere."""
+    _, history = trained(tmp_path, small(network={"name": "test_vit"}, epochs=12))
+    assert history[-1]["val_resized_dice"] > 0.9
+
+
 @pytest.fixture
 def local_folder(tmp_path, monkeypatch):
     """Saves a checkpoint in networks/mine, and returns the settings that name it."""
@@ -98,6 +104,26 @@ def local_folder(tmp_path, monkeypatch):
         return small(network={"name": "local-dir:networks/mine", "pretrained": True}, image={"grey": False})
 
     return save
+
+
+@pytest.mark.parametrize(("task", "loss"), [("mask", "dice"), ("grades", "cross_entropy")])
+def test_a_pretrained_backbone_takes_its_share_of_each_step(local_folder, tmp_path, task, loss):
+    mine = timm.create_model("test_resnet")
+    settings = local_folder(mine, mine.state_dict()).model_dump()
+
+    def step(share):
+        optimizer = {"name": "sgd", "lr": 1, "backbone_share": share}
+        network = Network.untrained(
+            task, THREE, small(**merged(settings, {"optimizer": optimizer, "loss": {"name": loss}}))
+        )
+        before = [parameter.detach().clone() for parameter in network.parameters()]
+        cases = prepared_cases(tmp_path, network.settings, task, 2)
+        Trainer(network, cases, tmp_path / PREPARED).train_epoch(np.arange(2), 0)
+        return [(now - then).norm().item() for now, then in zip(network.parameters(), before, strict=True)]
+
+    whole, shared = step(1), step(0.25)
+    assert shared[0] == pytest.approx(0.25 * whole[0], rel=0.01)
+    assert shared[-1] == whole[-1] > 0
 
 
 def test_a_local_folder_gives_its_weights_and_is_not_needed_again(local_folder, tmp_path):

@@ -9,8 +9,12 @@ import pytest
 from PIL import Image
 
 from coverslip.checks.parameters import check_study
+from coverslip.core.files import read_json
 from coverslip.core.params import read_study
+from coverslip.networks.description import Description
+from coverslip.networks.network import Network
 from coverslip.serving.folder import Model
+from coverslip.serving.migrations import from_format_1
 from project import STUDIES
 
 RELEASED = Path(__file__).parent / "format-1"
@@ -42,3 +46,12 @@ def test_a_released_folder_recalibrates_into_the_present_format(finished, covers
 def test_a_released_folder_reads_images_as_it_was_calibrated_to():
     facts = Model.load(RELEASED / "grading/model").facts
     assert (facts.white_level, facts.tiles.tissue) == ("each", "hue")
+
+
+def test_a_released_unet_on_a_plain_vit_gets_no_stem():
+    """Its weights have none."""
+    folder = RELEASED / "segmentation/model"
+    description, calibration = (read_json(folder / name) for name in ("model.json", "calibration.json"))
+    description["network"]["blueprint"] |= {"architecture": "test_vit", "arguments": {"dynamic_img_size": True}}
+    (migrated,) = from_format_1(description, calibration, "central")[0]["networks"]
+    assert Network(Description(**migrated)).body.stem is None

@@ -75,6 +75,7 @@ class LossSettings(Settings):
 class OptimizerSettings(Settings):
     name: Literal["adamw", "adam", "sgd"] = "adamw"
     lr: PositiveFloat
+    backbone_share: Share = 1  # of lr, for the pretrained backbone; new layers need larger steps than it can bear
     weight_decay: NonNegativeFloat = 0
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9  # Adam's first beta
     reset: bool = False  # start afresh every epoch, as a federated client does

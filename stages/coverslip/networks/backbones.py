@@ -18,6 +18,7 @@ from coverslip.config.training import ATTENTION, PIXEL_HEAD, PUBLISHED_UNET, Tra
 from coverslip.core.errors import CoverslipError
 from coverslip.networks.attention import GatedAttention
 from coverslip.networks.description import Blueprint
+from coverslip.networks.unets import channels_first
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,10 @@ class Backbones:
         backbone, features = self._built(num_classes=0)
         return backbone, features.shape[1]
 
-    def pyramid(self) -> tuple[nn.Module, list[int]]:
-        """A backbone that gives feature maps, finest first, and their widths."""
+    def pyramid(self) -> tuple[nn.Module, list[torch.Size]]:
+        """A backbone that gives feature maps, finest first, and the [width, side, side] of each."""
         backbone, maps = self._built(features_only=True)
-        channel_axis = 3 if getattr(backbone, "output_fmt", None) == "NHWC" else 1
-        return backbone, [level.shape[channel_axis] for level in maps]
+        return backbone, [level.shape[1:] for level in channels_first(backbone, maps)]
 
     def _built(self, **form: Any) -> tuple[nn.Module, Any]:
         name = self.settings.network.name

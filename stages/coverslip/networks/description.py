@@ -14,6 +14,7 @@ class Blueprint(BaseModel):
     arguments: dict[str, Any] = {}
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    may_add_stem: bool = True  # for a U-Net, where all the backbone's maps are of one size
 
 
 class Target(BaseModel):

@@ -70,6 +70,11 @@ class Network(nn.Module):
                 module.eval()
         return self
 
+    def backbone_parameters(self) -> list[nn.Parameter]:
+        """Those that training starts from a pretrained network's."""
+        network = self.settings.network
+        return list(next(self.body.children()).parameters()) if network.pretrained and not network.on_features else []
+
     def require_frozen_statistics(self) -> None:
         if any(getattr(module, "track_running_stats", False) and module.training for module in self.train().modules()):
             raise CoverslipError(

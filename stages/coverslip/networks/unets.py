@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 DECODER_WIDTHS = (16, 32, 64, 128)  # from the finest level to the coarsest
+STEM_WIDTHS = (16, 32, 64)  # at a half, a quarter and an eighth of the image's side
 
 
 class PublishedUNet(nn.Module):
@@ -39,15 +40,32 @@ class PublishedUNet(nn.Module):
         return {"lesion": lesion, "background": background}
 
 
+class Stem(nn.Module):
+    """Maps at a quarter and an eighth of the side, for a plain ViT, whose own have one place for each patch."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.half_side, self.quarter, self.eighth = (
+            nn.Sequential(*_convolution(a, b, stride=2)) for a, b in pairwise((channels, *STEM_WIDTHS))
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        quarter = self.quarter(self.half_side(images))
+        return [quarter, self.eighth(quarter)]
+
+
 class EncoderUNet(nn.Module):
     """A light decoder on any encoder that returns feature maps, finest first.
 
     It normalises by groups, because batch statistics cannot be clipped, noised or averaged like weights.
     """
 
-    def __init__(self, encoder: nn.Module, widths: list[int], presence: bool) -> None:
+    def __init__(self, encoder: nn.Module, widths: list[int], presence: bool, stem: Stem | None) -> None:
         super().__init__()
         self.encoder = encoder
+        self.stem = stem
+        if stem:
+            widths = [*STEM_WIDTHS[1:], widths[-1]]
         *skips, deepest = widths[-len(DECODER_WIDTHS) - 1 :]
         outputs = DECODER_WIDTHS[-len(skips) :][::-1]
         inputs = (deepest, *outputs[:-1])
@@ -59,15 +77,12 @@ class EncoderUNet(nn.Module):
 
     @staticmethod
     def _level(inputs: int, outputs: int) -> nn.Module:
-        layers: list[nn.Module] = []
-        for width in (inputs, outputs):
-            layers += [nn.Conv2d(width, outputs, 3, padding=1, bias=False), nn.GroupNorm(8, outputs), nn.ReLU(True)]
-        return nn.Sequential(*layers)
+        return nn.Sequential(*_convolution(inputs, outputs), *_convolution(outputs, outputs))
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        maps = self.encoder(images)
-        if getattr(self.encoder, "output_fmt", None) == "NHWC":
-            maps = [level.permute(0, 3, 1, 2) for level in maps]
+        maps = channels_first(self.encoder, self.encoder(images))
+        if self.stem:
+            maps = [*self.stem(images), maps[-1]]
         x = maps[-1]
         for narrow, level, skip in zip(self.narrow, self.up, maps[-2::-1], strict=False):
             x = level(torch.cat([F.interpolate(narrow(x), skip.shape[2:]), skip], dim=1))
@@ -75,3 +90,12 @@ class EncoderUNet(nn.Module):
         if self.presence:
             logits["presence"] = self.presence(maps[-1].mean((2, 3))).float()[:, 0]
         return logits
+
+
+def channels_first(encoder: nn.Module, maps: list[Tensor]) -> list[Tensor]:
+    are_last = getattr(encoder, "output_fmt", None) == "NHWC"
+    return [level.permute(0, 3, 1, 2) if are_last else level for level in maps]
+
+
+def _convolution(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False), nn.GroupNorm(8, outputs), nn.ReLU(True)]

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from coverslip.hardware.tensors import on_host
 from coverslip.networks.network import Network
-from coverslip.training.optimizers import optimizer_for, restore, state_of
+from coverslip.training.optimizers import optimizer_for, restore, set_rate, state_of
 from coverslip.training.progress import Progress
 from coverslip.training.schedules import scheduled_factor
 
@@ -26,7 +26,7 @@ def descend(
     progress.settings = progress.settings.model_copy(update={"checkpoint_seconds": 0})
     for epoch in progress.epochs():
         for step in range(epoch * steps, (epoch + 1) * steps):
-            optimizer.param_groups[0]["lr"] = settings.optimizer.lr * scheduled_factor(step / steps, settings)
+            set_rate(optimizer, scheduled_factor(step / steps, settings))
             _set_gradients(network, noisy_sum(step) / settings.batch)  # the count drawn would give patients away
             optimizer.step()
         progress.record(validated(), network.state_dict(), state_of(optimizer))

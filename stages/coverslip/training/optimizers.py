@@ -8,11 +8,21 @@ from coverslip.networks.network import Network
 
 def optimizer_for(network: Network) -> torch.optim.Optimizer:
     chosen = network.settings.optimizer
-    parameters = network.parameters()
+    backbone = {id(parameter) for parameter in network.backbone_parameters()}
+    groups = [
+        {"params": [each for each in network.parameters() if id(each) in backbone], "share": chosen.backbone_share},
+        {"params": [each for each in network.parameters() if id(each) not in backbone], "share": 1},
+    ]
     if chosen.name == "sgd":
-        return torch.optim.SGD(parameters, chosen.lr, chosen.momentum, weight_decay=chosen.weight_decay)
+        return torch.optim.SGD(groups, chosen.lr, chosen.momentum, weight_decay=chosen.weight_decay)
     adam = torch.optim.AdamW if chosen.name == "adamw" else torch.optim.Adam
-    return adam(parameters, chosen.lr, (chosen.momentum, 0.999), weight_decay=chosen.weight_decay, fused=True)
+    return adam(groups, chosen.lr, (chosen.momentum, 0.999), weight_decay=chosen.weight_decay, fused=True)
+
+
+def set_rate(optimizer: torch.optim.Optimizer, factor: float) -> None:
+    """To that share of the full learning rate."""
+    for group in optimizer.param_groups:
+        group["lr"] = optimizer.defaults["lr"] * group["share"] * factor
 
 
 def state_of(optimizer: torch.optim.Optimizer) -> Tensors:
@@ -21,7 +31,7 @@ def state_of(optimizer: torch.optim.Optimizer) -> Tensors:
 
 
 def restore(optimizer: torch.optim.Optimizer, state: Anywhere) -> None:
-    parameters = optimizer.param_groups[0]["params"]
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     by_parameter: dict[int, Tensors] = {}
     for key, saved in state.items():
         index, name = key.split(".")

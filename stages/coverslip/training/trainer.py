@@ -14,7 +14,7 @@ from coverslip.hardware.ranks import RANK, RANKS, summed_on_ranks
 from coverslip.networks.network import Network
 from coverslip.training.bags import batches_of
 from coverslip.training.batches import BatchPlan, Loader, epoch_rows, in_batches
-from coverslip.training.optimizers import optimizer_for
+from coverslip.training.optimizers import optimizer_for, set_rate
 from coverslip.training.schedules import scheduled_factor
 
 
@@ -57,8 +57,7 @@ class Trainer:
         self.network.train()
         steps = tqdm(self.loader(plans), f"epoch {epoch + 1}", len(plans), leave=False, disable=RANK > 0 or None)
         for step, (images, targets) in enumerate(steps):
-            rate = lr_factor * scheduled_factor(epoch + step / len(plans), self.settings)
-            self.optimizer.param_groups[0]["lr"] = self.settings.optimizer.lr * rate
+            set_rate(self.optimizer, lr_factor * scheduled_factor(epoch + step / len(plans), self.settings))
             with self._autocast():
                 raw = self.parallel(images)
             loss = self.task.losses(raw, targets)[: len(shares[step])].sum() / len(batches[step])

@@ -13,7 +13,7 @@ from coverslip.formats.masks import case_mask
 from coverslip.networks.backbones import Backbones
 from coverslip.networks.pixel_head import PixelHead
 from coverslip.networks.preparation import resized
-from coverslip.networks.unets import EncoderUNet, PublishedUNet
+from coverslip.networks.unets import EncoderUNet, PublishedUNet, Stem
 from coverslip.tasks.base.learning import Learning, Tensors
 
 PRESENCE_WEIGHT = 0.3  # against the mask's loss; chosen on validation
@@ -26,7 +26,10 @@ class MaskLearning(Learning):
             return PublishedUNet(self.settings.image.channels, network.dropout)
         if backbones.features and network.name == PIXEL_HEAD:
             return PixelHead(backbones.features, network.width, self.settings.image.pixels, network.presence)
-        return EncoderUNet(*backbones.pyramid(), network.presence)
+        encoder, shapes = backbones.pyramid()
+        is_plain = shapes[0][1:] == shapes[-1][1:]
+        stem = Stem(self.settings.image.channels) if is_plain and backbones.blueprint.may_add_stem else None
+        return EncoderUNet(encoder, [shape[0] for shape in shapes], network.presence, stem)
 
     @staticmethod
     def prepared_truth(case: Any, shape: tuple[int, ...], settings: ImageSettings) -> np.ndarray:
