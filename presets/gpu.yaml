@@ -27,6 +27,6 @@ cellularity:
 segmentation:
   train:
     epochs: 60
-    network: {name: resnet50.a1_in1k}
+    network: {name: convnext_tiny.fb_in22k}
     image: {pixels: 256}
-    optimizer: {lr: 0.0003}
+    optimizer: {backbone_share: 0.1}

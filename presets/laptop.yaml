@@ -54,6 +54,10 @@ cellularity:
   models:
     resnet18: {network: {name: resnet18.a1_in1k}}
     fedavg: {network: {freeze_batchnorm: true}, federation: {server_momentum: 0.5}}
+    convnext:
+      network: {name: convnext_atto.d2_in1k}
+      image: {pixels: {real: 160, phantoms: 96}}
+      optimizer: {lr: 0.001, backbone_share: 0.2}
     attention:
       network: {name: attention, width: 64, dropout: 0.1}
       encoder: {name: dinov2-small, pixels: 224, layers: [6, 9, 12]}
@@ -121,16 +125,16 @@ segmentation:
       privacy: {epsilon: 8, delta: 1.0e-05, sampling_rate: 0.25}
       federation: {}
   train:
-    epochs: {real: 32, phantoms: 14}
+    epochs: {real: 20, phantoms: 14}
     batch: 16
     keep: best
     average_flips: true
-    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
-    image: {pixels: {real: 128, phantoms: 64}, grey: true, clahe: null}
+    network: {name: convnext_atto.d2_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
+    image: {pixels: {real: 192, phantoms: 64}, grey: true, clahe: null}
     loss: {name: dice, cross_entropy_weight: 1}
-    optimizer: {name: adamw, lr: 0.0005, weight_decay: 0.01}
+    optimizer: {name: adamw, lr: 0.001, backbone_share: 0.2, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 0.3}
     augment: {flip: horizontal, shift: 0.1, scale: 0.25, rotate: 10, brightness: 0.15, contrast: 0.25, chance: 0.7}
   conformal:
-    run: [risk_federated, risk_site]
+    run: [risk_federated, risk_site, rule_out]
     methods: {}

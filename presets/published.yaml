@@ -109,3 +109,5 @@ segmentation:
     optimizer: {name: adam, lr: 0.0001, weight_decay: 0}
     schedule: {name: constant, warmup: 0}
     augment: {flip: horizontal, shift: 0, scale: 0, rotate: 0, brightness: 0, contrast: 0}
+  conformal:
+    run: [risk_federated, risk_site]

@@ -2,7 +2,10 @@ import re
 
 import pytest
 
+from coverslip.checks.cohort import check_guarantees
 from coverslip.checks.parameters import check_study
+from coverslip.cohort.cases import Cohort
+from coverslip.config.conformal import ConformalSettings
 from coverslip.core.errors import CoverslipError
 from coverslip.core.params import read_params
 from coverslip.core.settings import merged
@@ -80,3 +83,10 @@ def test_methods_with_too_few_calibration_patients_are_named_after_the_split(pro
     by_class, ruling_out = capsys.readouterr().out.splitlines()
     assert "mondrian_class needs 9 calibration images, but class '0' has 3" in by_class
     assert "rule_out needs 19 positive calibration images, but it has 4" in ruling_out
+
+
+def test_ruling_out_is_advised_against_where_every_image_has_a_lesion(finished):
+    cohort, settings = Cohort.load(finished.generated("segmentation/split")), ConformalSettings(run=["rule_out"])
+    lesions = Cohort(cohort.cases[cohort.cases["lesion_share"] > 0], cohort.facts)
+    assert "every case is positive" in "".join(check_guarantees("segmentation", lesions, settings))
+    assert "every case is positive" not in "".join(check_guarantees("segmentation", cohort, settings))

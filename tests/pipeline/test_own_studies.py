@@ -169,6 +169,20 @@ def test_predict_clears_the_cases_that_the_pipeline_did(own, study):
     assert own.metrics(study)["main"]["rule_out"]["cleared_negative"] > 0.8
 
 
+def test_a_cleared_image_gets_an_empty_mask_and_keeps_its_safe_mask(own, tmp_path):
+    model, files = library.load(own.folder / "models/outline/main"), files_of_test_part(own, "outline")
+    drawn = model.predict(files, method="rule_out", alpha=0.01)["lesion"]
+    answers = model.predict(files, out=tmp_path / "out")
+    emptied = answers[answers["cleared"] & drawn]
+    assert len(emptied)
+    for case in emptied.itertuples():
+        assert (case.lesion, case.area) == (False, 0)
+        assert not cv2.imread(str(tmp_path / "out" / case.mask)).any()
+        assert cv2.imread(str(tmp_path / "out" / case.safe_mask)).any()
+    tested = pd.read_csv(own.folder / "reports/outline/test_cases.csv")
+    assert set(tested["dice"][emptied.index]) == {0}
+
+
 @pytest.mark.parametrize("study", OPTIONS)
 def test_a_notebook_gets_the_commands_table(own, coverslip, tmp_path, study):
     model, files = own.folder / f"models/{study}/main", files_of_test_part(own, study)[:5]

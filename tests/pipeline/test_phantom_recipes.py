@@ -30,9 +30,9 @@ def recipe(params):
 
 
 def test_only_the_phantoms_get_the_short_recipe(trains_for):
-    assert trains_for("data=data/raw/mine") == (32, 128)
+    assert trains_for("data=data/raw/mine") == (20, 192)
     assert trains_for() == (14, 64)
-    assert recipe(read_study("segmentation")) == (32, 128)  # as a hospital reads it, whose data are its own
+    assert recipe(read_study("segmentation")) == (20, 192)  # as a hospital reads it, whose data are its own
 
 
 @pytest.mark.parametrize("data", [[], ["data=data/raw/mine"]])

@@ -51,7 +51,7 @@ def _require_public_classes(cohort: Cohort) -> None:
 
 
 def check_guarantees(study: str, cohort: Cohort, settings: ConformalSettings) -> Iterator[str]:
-    """A note for each method that will give some cases the full answer."""
+    """A note for each method that will give some cases the full answer, or can do no good."""
     answering = answering_for(cohort.facts)
     answering.positive(settings.positive or [])
     cases = calibrating(cohort.cases, cohort.facts)
@@ -65,6 +65,8 @@ def check_guarantees(study: str, cohort: Cohort, settings: ConformalSettings) ->
         promised = (
             cases[answering.is_positive(cases, method.positive)] if method.rules_out else answering.promised(cases)
         )
+        if method.rules_out and answering.is_positive(cohort.cases, method.positive).all():
+            yield f"every case is positive, so {name} can only clear some wrongly. Take it out of conformal.run."
         alpha = settings.rule_out_alpha if method.rules_out else settings.alpha
         needed = patients_needed(alpha, settings.delta, _sharing_sites(method, cases, promised, cohort))
         weights = _weights_by_group(promised, method, cohort)

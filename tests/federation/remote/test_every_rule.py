@@ -49,7 +49,8 @@ def sites(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lengths():
-    return tensor_lengths(Network.untrained("mask", Target(), small(network={"name": "resnet18", "presence": True})))
+    network = read_params(ROOT / "params.yaml")["segmentation"]["train"]["network"] | {"pretrained": False}
+    return tensor_lengths(Network.untrained("mask", Target(), small(network=network)))
 
 
 @pytest.mark.parametrize("model", RULES)

@@ -31,16 +31,16 @@ $name:
     processes: 1
     machines: 1
     privacy: null  # or {epsilon: 8, delta: 1.0e-05}, for each training patient
-    epochs: 32
+    epochs: 20
     keep: best
-    network: {name: resnet18.a1_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
-    image: {pixels: 128, grey: false}
+    network: {name: convnext_atto.d2_in1k, pretrained: true, freeze_batchnorm: true, presence: true}
+    image: {pixels: 192, grey: false}
     loss: {name: dice, cross_entropy_weight: 1}
-    optimizer: {name: adamw, lr: 0.0005, weight_decay: 0.01}
+    optimizer: {name: adamw, lr: 0.001, backbone_share: 0.2, weight_decay: 0.01}
     schedule: {name: cosine, warmup: 0.3}
     augment: {flip: horizontal, quarter_turns: false, shift: 0.1, scale: 0.25, rotate: 10, brightness: 0.15, contrast: 0.2, stain: 0, chance: 0.7}
   conformal:
     alpha: 0.1
-    rule_out_alpha: 0.05
+    rule_out_alpha: 0.02
     run: [risk_federated, risk_site]  # the first is the default; add rule_out to clear lesion-free images
     methods: {}
