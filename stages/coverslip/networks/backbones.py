@@ -79,7 +79,7 @@ def _published(settings: TrainSettings) -> Blueprint:
         raise CoverslipError(f"network.name: {name} cannot be found: {error}") from None
     if config.get("fixed_input_size"):
         arguments |= {"img_size": settings.image.pixels}
-    colours = {key: tuple(config[key]) for key in ("mean", "std") if key in config}
+    colours: dict[str, Any] = {key: config[key] for key in ("mean", "std") if key in config}
     return Blueprint(architecture=architecture, arguments=arguments, **colours)
 
 
