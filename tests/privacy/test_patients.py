@@ -1,5 +1,8 @@
 """What epsilon rests on: a bound on each patient, noise of the stated size, secret sampling, and no unpaid step."""
 
+import random
+from types import SimpleNamespace
+
 import dp_accounting
 import numpy as np
 import pandas as pd
@@ -17,6 +20,7 @@ from coverslip.federation.learner import flat_weights
 from coverslip.federation.messages import Message
 from coverslip.federation.private_steps import PrivateClient
 from coverslip.networks.network import Network
+from coverslip.privacy import gradients
 from coverslip.privacy.accounting import noise_for, privacy_facts
 from coverslip.privacy.cohort import as_shipped, familiar_cases
 from coverslip.privacy.gradients import Patients, each_gradient
@@ -32,6 +36,13 @@ LOSSES = {"mask": "dice", "grades": "cumulative", "classes": "cross_entropy", "s
 def holder(folder, settings, cases, task="classes", features=8):
     network = Network.untrained(task, SIX, settings, features)
     return Patients(Trainer(network, cases, folder / PREPARED), cases)
+
+
+def seed_the_secrets(monkeypatch, seed=0):
+    """For a test of learning, which an unlucky draw of the noise would fail."""
+    source = random.Random(seed)
+    monkeypatch.setattr(gradients, "os", SimpleNamespace(urandom=source.randbytes))
+    monkeypatch.setattr(gradients, "secrets", SimpleNamespace(choice=source.choice, randbits=source.getrandbits))
 
 
 @pytest.fixture
@@ -145,12 +156,20 @@ def test_it_learns_shows_no_training_loss_and_resumes_without_repeating_a_step(t
     steps, record, noisy_sum = [], Progress.record, Patients.noisy_sum
     monkeypatch.setattr(Patients, "noisy_sum", counted)
     monkeypatch.setattr(Progress, "record", killed)
+    seed_the_secrets(monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         train(Network.untrained("classes", SIX, settings, 8), cases, settings, tmp_path)
     history = train(Network.untrained("classes", SIX, settings, 8), cases, settings, tmp_path)
     assert len(steps) == 20 * (1 if federation is None else 2)
     assert history[-1]["val_accuracy"] > 0.85
     assert "loss" not in history[-1]
+
+    monkeypatch.setattr(Progress, "record", record)
+    seed_the_secrets(monkeypatch)
+    (unbroken := tmp_path / "unbroken").mkdir()
+    cases = bag_cases(unbroken, count=400, sites=("a", "b"))
+    expected = train(Network.untrained("classes", SIX, settings, 8), cases, settings, unbroken)
+    assert history[-1]["val_loss"] == pytest.approx(expected[-1]["val_loss"], rel=1e-4)
 
 
 def test_a_whole_network_trains_privately_on_images(tmp_path):
