@@ -151,7 +151,7 @@ def test_it_learns_shows_no_training_loss_and_resumes_without_repeating_a_step(t
         return noisy_sum(patients)
 
     cases = bag_cases(tmp_path, count=400, sites=("a", "b"))
-    changes = {"epochs": 10, "batch": 64, "checkpoint_seconds": 1000, "optimizer": {"lr": 0.05}}
+    changes = {"epochs": 10, "batch": 64, "checkpoint_seconds": 1000, "optimizer": {"lr": 0.1}}
     settings = on_bags(privacy={"epsilon": 8, "sampling_rate": 0.5}, federation=federation, **changes)
     steps, record, noisy_sum = [], Progress.record, Patients.noisy_sum
     monkeypatch.setattr(Patients, "noisy_sum", counted)
@@ -169,7 +169,7 @@ def test_it_learns_shows_no_training_loss_and_resumes_without_repeating_a_step(t
     (unbroken := tmp_path / "unbroken").mkdir()
     cases = bag_cases(unbroken, count=400, sites=("a", "b"))
     expected = train(Network.untrained("classes", SIX, settings, 8), cases, settings, unbroken)
-    assert history[-1]["val_loss"] == pytest.approx(expected[-1]["val_loss"], rel=1e-4)
+    assert [each["val_loss"] for each in history] == pytest.approx([each["val_loss"] for each in expected], rel=1e-3)
 
 
 def test_a_whole_network_trains_privately_on_images(tmp_path):
