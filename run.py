@@ -7,6 +7,7 @@ python3 run.py bench [NAME]  each benchmark beside its peers
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -15,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+VERSION = (ROOT / ".python-version").read_text().strip()  # h5py and others have no builds for a later Python
 STUDIES = ("grading", "cellularity", "segmentation")
 ON_EVERY_CORE = ("--numprocesses=logical", "--maxprocesses=4", "--dist=loadgroup", "--no-loadscope-reorder")
 
@@ -28,13 +30,15 @@ def python(*arguments: str) -> None:
 
 def set_up() -> None:
     """Install again whenever what is asked for has changed, or the last try did not finish."""
-    asked = b"".join((ROOT / name).read_bytes() for name in ("requirements.txt", "pyproject.toml"))
+    asked = b"".join((ROOT / name).read_bytes() for name in (".python-version", "requirements.txt", "pyproject.toml"))
     done = VENV / f"installed-{hashlib.sha256(asked + bytes(ROOT)).hexdigest()[:16]}"
     if done.exists():
         return
     for earlier in VENV.glob("installed-*"):
         earlier.unlink()
-    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    made = VENV / "pyvenv.cfg"
+    by_another_python = made.exists() and f"= {VERSION}." not in made.read_text()
+    venv.create(VENV, clear=by_another_python, with_pip=True, symlinks=os.name != "nt")
     python("-m", "pip", "install", "--requirement", "requirements.txt")
     python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--editable", ".")
     done.touch()
@@ -58,9 +62,16 @@ def bench(*names: str) -> None:
     python("tests/benchmarks", *names)
 
 
+def hand_over() -> None:
+    """To the Python that the pinned libraries are built for."""
+    if not (found := shutil.which(f"python{VERSION}")):
+        sys.exit(f"Coverslip's libraries need Python {VERSION}. Install it, and start run.py with it")
+    sys.exit(subprocess.call([found, *sys.argv]))
+
+
 def main(command: str = "", *arguments: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("Coverslip needs Python 3.11 or later")
+    if not sys.version.startswith(f"{VERSION}."):
+        hand_over()
     if command not in ("", "test", "bench"):
         sys.exit(__doc__)
     set_up()

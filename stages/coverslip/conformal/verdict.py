@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from math import ceil, floor, log10, sqrt
 from statistics import NormalDist
-from typing import Any, TypeVar
+from typing import Any
 
 from coverslip.conformal.report import Verdict
 
@@ -18,8 +18,6 @@ TOO_FEW = "too few patients to tell"
 LEVEL = 0.05
 POWER = 0.85  # the chance of "kept" that `patients_to_tell` plans for
 ROUNDING = 1e-9
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def from_sums(covered: float, patients: float, alpha: float) -> GroupTest:
     return GroupTest(patients, covered, float(betainc(missed, covered + 1, 2 * alpha)) if testable else 1.0)
 
 
-def holm(p_values: dict[Key, float]) -> set[Key]:
+def holm[Key: Hashable](p_values: dict[Key, float]) -> set[Key]:
     """The keys that Holm's rule rejects."""
     rejected: set[Key] = set()
     for key, p_value in sorted(p_values.items(), key=lambda item: item[1]):

@@ -5,17 +5,15 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from tqdm import tqdm
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(work: Callable[[Item], Result], items: Collection[Item], title: str = "") -> Iterator[Result]:
+def thread_map[Item, Result](
+    work: Callable[[Item], Result], items: Collection[Item], title: str = ""
+) -> Iterator[Result]:
     """`work` on every item, in order, with only a few results held at a time. A `title` shows a progress bar.
 
     Threads suffice, because the decoders release the GIL.
@@ -33,7 +31,7 @@ def thread_map(work: Callable[[Item], Result], items: Collection[Item], title: s
     return iter(tqdm(results(), title, total=len(items), mininterval=1, disable=not title))
 
 
-def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def in_groups[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """The last group may be shorter."""
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])

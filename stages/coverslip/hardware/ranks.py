@@ -5,7 +5,6 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ from torch import distributed
 
 from coverslip.core.errors import CoverslipError
 from coverslip.core.parallel import CORES
-
-Value = TypeVar("Value")
 
 LAUNCHED = "COVERSLIP_RANKS" in os.environ  # a cluster may set RANK for any process, so that alone says nothing
 RANK, RANKS, LOCAL_RANK = (
@@ -51,7 +48,7 @@ def summed_on_ranks(values: np.ndarray) -> np.ndarray:
     return np.sum(gathered, axis=0)
 
 
-def from_first(value: Value) -> Value:
+def from_first[Value](value: Value) -> Value:
     """Rank 0's value, on every rank."""
     shared = [value]
     if RANKS > 1:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from coverslip.inputs.sample import Sample
 from coverslip.networks.description import Description
 from coverslip.networks.network import Network
 from coverslip.tasks.base.answers import BY_FOLD, Answering
-
-Tag = TypeVar("Tag")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Ensemble:
     def only(self, fold: int) -> Self:
         return replace(self, runners=[self.runners[fold]], whitenings=[self.whitenings[fold]])
 
-    def run(self, prepared: Iterable[tuple[Tag, np.ndarray]]) -> Iterator[tuple[Tag, Arrays]]:
+    def run[Tag](self, prepared: Iterable[tuple[Tag, np.ndarray]]) -> Iterator[tuple[Tag, Arrays]]:
         """Each (tag, prepared image) becomes (tag, the mean outputs and "distance", and each network's own)."""
         for batch in in_groups(prepared, self.runners[0].batch):
             by_network = [[outputs for _, outputs in runner.run(batch)] for runner in self.runners]

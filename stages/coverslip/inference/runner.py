@@ -1,7 +1,6 @@
 """Run a trained network over pictures or bags."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,8 +14,6 @@ from coverslip.hardware.devices import choose_device
 from coverslip.inputs.sample import Sample
 from coverslip.networks.network import Network
 from coverslip.networks.preparation import prepare_image
-
-Tag = TypeVar("Tag")
 
 TAPS = 5  # layers that an embedding draws on
 TAP_WIDTH = 64  # channels from each
@@ -50,7 +47,7 @@ class Runner:
         assert sample.rgb is not None
         return prepare_image(sample.rgb, self.settings.image)
 
-    def run(self, prepared: Iterable[tuple[Tag, np.ndarray]], flips: bool = True) -> Iterator[tuple[Tag, Arrays]]:
+    def run[Tag](self, prepared: Iterable[tuple[Tag, np.ndarray]], flips: bool = True) -> Iterator[tuple[Tag, Arrays]]:
         """Each (tag, prepared image) becomes (tag, its outputs and "embedding"), a batch at a time."""
         for batch in in_groups(prepared, self.batch):
             tags, images = zip(*batch, strict=True)

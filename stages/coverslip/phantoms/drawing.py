@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,11 +12,12 @@ from numpy.typing import ArrayLike
 from coverslip.config.phantoms import PhantomSettings
 from coverslip.core.parallel import thread_map
 
-Result = TypeVar("Result")
 Shape = tuple[int, ...]
 
 
-def each_patient(draw: Callable[[int, Generator], Result], settings: PhantomSettings, title: str) -> list[Result]:
+def each_patient[Result](
+    draw: Callable[[int, Generator], Result], settings: PhantomSettings, title: str
+) -> list[Result]:
     """`draw` for every patient's number. Each has a generator of its own, so the order of threads does not matter."""
 
     def seeded(number: int) -> Result:

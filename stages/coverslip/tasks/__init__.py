@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.resources import files
 from importlib.util import find_spec
-from typing import TypeVar
 
 TASKS = ("grades", "classes", "score", "mask")
-
-Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def part_module(task: str, part: str) -> str:
     return part_module(parent, part) if parent and not find_spec(module) else module
 
 
-def part_class(task: str, base: type[Part]) -> type[Part]:
+def part_class[Part](task: str, base: type[Part]) -> type[Part]:
     """The task's own subclass of `base`."""
     module = import_module(part_module(task, base.__module__.rpartition(".")[2]))
     classes = [member for member in vars(module).values() if isinstance(member, type) and issubclass(member, base)]

@@ -5,13 +5,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from coverslip.core.errors import CoverslipError
 from coverslip.federation.messages import Message
 from coverslip.federation.remote.superlink import SuperLink
-
-Result = TypeVar("Result")
 
 POLL_SECONDS = 0.01
 FAREWELL_SECONDS = 30
@@ -29,7 +26,7 @@ class Sites:
     timeout: float  # seconds, for every site to connect and for each answer
     processes: dict[str, str] = field(default_factory=dict)  # which one answers for each site in this attempt
 
-    def persist(self, attempt: Callable[[], Result], rounds_done: Callable[[], int] = int) -> Result:
+    def persist[Result](self, attempt: Callable[[], Result], rounds_done: Callable[[], int] = int) -> Result:
         """Run `attempt` once every site is there, and again whenever one interrupts it, while that gets anywhere."""
         failures: Counter[int] = Counter()
         while True:
@@ -87,7 +84,7 @@ class Sites:
             raise CoverslipError(f"{name} has stopped: {reply.facts['reason']}. {RESUME}")
         return reply
 
-    def _awaited(self, look: Callable[[], Result | None], name: str, deadline: float) -> Result:
+    def _awaited[Result](self, look: Callable[[], Result | None], name: str, deadline: float) -> Result:
         while not (found := look()):
             if back := self.link.reconnected():
                 raise InterruptedRoundError(f"{back[0]} has connected again")
