@@ -63,7 +63,7 @@ def _edges(rows: Rows) -> np.ndarray:
 def _rounded_up(known: Scores, edges: np.ndarray) -> Histogram:
     weights = np.bincount(np.searchsorted(edges, known.scores), known.weights, len(edges) + 1)
     filled = np.flatnonzero(weights[:-1])
-    return Histogram(edges[filled], weights[filled], overflow=weights[-1], sites=np.array(1))
+    return Histogram(edges[filled], weights[filled], overflow=np.array(weights[-1]), sites=np.array(1))
 
 
 def _answering_for(sites: int, calibration: Calibration) -> Calibration:

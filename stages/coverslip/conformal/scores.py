@@ -83,7 +83,7 @@ class Band(NamedTuple):
     def of(cls, rows: Rows, score: Score) -> "Band":
         if score == "icp":
             return cls(rows.point, rows.point)
-        low, high = np.sort([rows.quantile_low, rows.quantile_high], axis=0)
+        low, high = np.sort(np.stack([rows.quantile_low, rows.quantile_high]), axis=0)
         return cls(low, high, floor=0 if score == "cqr_floored" else -np.inf)
 
     def scores(self, values: np.ndarray) -> np.ndarray:

@@ -165,7 +165,7 @@ def _cuts(evidence: Evidence, method: Method, alpha: float) -> Thresholds:
 
 def count_sites(evidence: Evidence) -> np.ndarray:
     """How many sites a pooled cut answers for: those with a patient who has a lesion, and at least one."""
-    return np.maximum(sum(site.patients > 0 for site in evidence.values()), 1)
+    return np.asarray(sum(site.patients > 0 for site in evidence.values())).clip(min=1)
 
 
 def _check_delta_applies(evidence: Evidence, method: Method) -> None:

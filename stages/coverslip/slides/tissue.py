@@ -1,5 +1,7 @@
 """Which pixels are tissue. Each rule takes RGB and gives a weight from 0 (none) to 255."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -21,7 +23,7 @@ STAIN_COLOURS = [
 def stained(pixels: np.ndarray) -> np.ndarray:
     """Whatever has the colour of H&E, however pale. Darker tissue holds more nuclei, so it weighs a little more."""
     hsv = cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV)
-    found = np.bitwise_or.reduce([cv2.inRange(hsv, low, high) for low, high in STAIN_COLOURS])
+    found = reduce(cv2.bitwise_or, [cv2.inRange(hsv, low, high) for low, high in STAIN_COLOURS])
     # Where ink fades into glass, a thin rim can take a stain's colour.
     found = cv2.morphologyEx(found, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     return np.minimum(found, 255 - cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) // 4)
