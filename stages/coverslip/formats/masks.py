@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,7 @@ def _visible(raster: Raster) -> np.ndarray:
 
 
 def _strength(values: np.ndarray) -> np.ndarray:
-    return values if values.ndim == 2 else np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
+    return values if values.ndim == 2 else reduce(np.maximum, np.unstack(values, axis=2))
 
 
 def _soft_level(strength: np.ndarray, lossy: bool = False) -> float | None:
@@ -120,7 +121,7 @@ def _soft_level(strength: np.ndarray, lossy: bool = False) -> float | None:
     levels, which, counts = np.unique(inner[inner > 0], return_inverse=True, return_counts=True)
     in_blocks = np.bincount(which, in_block[inner > 0], len(levels))
     solid = in_blocks >= SOLID_SHARE * counts
-    if not lossy and (~solid).sum() < max(FEWEST_SHADES, solid.sum()):
+    if not lossy and np.count_nonzero(~solid) < max(FEWEST_SHADES, int(solid.sum())):
         return None
     paints = levels[solid & (in_blocks >= 16) & (levels > max(strength.min(), top // 10))]
     return paints.min(initial=top) / 2
