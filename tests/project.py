@@ -47,6 +47,7 @@ def call(*command, cwd=None, env=None, fails=False):
     output = done.stdout.decode(errors="replace")
     assert bool(done.returncode) == fails, output
     assert "Traceback" not in output, output
+    assert "leaked" not in output, output
     return output
 
 

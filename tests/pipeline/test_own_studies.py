@@ -170,7 +170,10 @@ def test_predict_clears_the_cases_that_the_pipeline_did(own, study):
 
 
 def test_a_cleared_image_gets_an_empty_mask_and_keeps_its_safe_mask(own, tmp_path):
-    model, files = library.load(own.folder / "models/outline/main"), files_of_test_part(own, "outline")
+    project = own.copy(tmp_path / "project")
+    project.set(outline={"conformal": {"rule_out_alpha": 0.5}})  # so that some drawn lesions are sure to be cleared
+    project.dvc("repro", "outline")
+    model, files = library.load(project.folder / "models/outline/main"), files_of_test_part(project, "outline")
     drawn = model.predict(files, method="rule_out", alpha=0.01)["lesion"]
     answers = model.predict(files, out=tmp_path / "out")
     emptied = answers[answers["cleared"] & drawn]
@@ -179,7 +182,7 @@ def test_a_cleared_image_gets_an_empty_mask_and_keeps_its_safe_mask(own, tmp_pat
         assert (case.lesion, case.area) == (False, 0)
         assert not cv2.imread(str(tmp_path / "out" / case.mask)).any()
         assert cv2.imread(str(tmp_path / "out" / case.safe_mask)).any()
-    tested = pd.read_csv(own.folder / "reports/outline/test_cases.csv")
+    tested = pd.read_csv(project.folder / "reports/outline/test_cases.csv")
     assert set(tested["dice"][emptied.index]) == {0}
 
 

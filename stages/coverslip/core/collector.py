@@ -2,9 +2,16 @@
 
 import atexit
 import gc
+import os
 
 
 def spare_the_collector() -> None:
     """For Coverslip's own processes, which close every file that they write."""
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_leave_uncollected)
+
+
+def _leave_uncollected() -> None:
+    """triton, which torch imports, would list its uncollected objects as leaks. Any error is printed before this."""
+    gc.freeze()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

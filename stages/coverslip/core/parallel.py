@@ -1,14 +1,16 @@
 """Work on many files at once."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 
 from tqdm import tqdm
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+tqdm.set_lock(threading.RLock())  # its own lock spans processes, and starts one more to clean up after it
 
 
 def thread_map[Item, Result](
@@ -29,9 +31,3 @@ def thread_map[Item, Result](
             yield from (future.result() for future in running)
 
     return iter(tqdm(results(), title, total=len(items), mininterval=1, disable=not title))
-
-
-def in_groups[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """The last group may be shorter."""
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])

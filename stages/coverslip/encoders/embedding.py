@@ -1,5 +1,6 @@
 """From a slide or an image to its file of features."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def embed_slide(slide_file: Path, resolution: TileSettings, encoder: Encoder, ou
         write_bag(out, map(encoder, shown), corners, side, encoder.kind, slide_file.stem)
 
 
-def embed_images(images: list[np.ndarray], encoder: Encoder, outs: list[Path]) -> None:
+def embed_images(images: Sequence[np.ndarray], encoder: Encoder, outs: Sequence[Path]) -> None:
     """Images of the encoder's size. A map is saved as a bag of its places, in reading order."""
     kind = encoder.kind  # which names any mistake in its settings
     for features, out in zip(encoder(np.stack(images)), outs, strict=True):

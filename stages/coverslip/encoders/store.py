@@ -4,6 +4,7 @@ They lie outside DVC's outputs, which are emptied before a stage and copied into
 """
 
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from coverslip.cohort.cases import Cohort
 from coverslip.config.training import TrainSettings
 from coverslip.core.files import sha256
 from coverslip.core.fingerprints import LIBRARY, digest
-from coverslip.core.parallel import in_groups, thread_map
+from coverslip.core.parallel import thread_map
 from coverslip.core.paths import FEATURES, project_root
 from coverslip.encoders.embedding import embed_images, embed_slide
 from coverslip.encoders.encoder import Encoder
@@ -77,5 +78,5 @@ def _embed(cases: list[Any], files: list[Path], cohort: Cohort, encoder: Encoder
         return
     settings = encoder.settings
     images = thread_map(lambda case: resized(case_image(case), settings.pixels), cases, "embedding images")
-    for batch, outs in zip(in_groups(images, settings.batch), in_groups(files, settings.batch), strict=True):
+    for batch, outs in zip(batched(images, settings.batch), batched(files, settings.batch), strict=True):
         embed_images(batch, encoder, outs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from coverslip.conformal import distances
 from coverslip.core.arrays import Arrays, merge_numbered, split_numbered
-from coverslip.core.parallel import in_groups
 from coverslip.inference.runner import BagRunner, Runner
 from coverslip.inputs.sample import Sample
 from coverslip.networks.description import Description
@@ -31,7 +31,7 @@ class Ensemble:
 
     def run[Tag](self, prepared: Iterable[tuple[Tag, np.ndarray]]) -> Iterator[tuple[Tag, Arrays]]:
         """Each (tag, prepared image) becomes (tag, the mean outputs and "distance", and each network's own)."""
-        for batch in in_groups(prepared, self.runners[0].batch):
+        for batch in batched(prepared, self.runners[0].batch):
             by_network = [[outputs for _, outputs in runner.run(batch)] for runner in self.runners]
             for (tag, _), *outputs in zip(batch, *by_network, strict=True):
                 yield tag, self._together(outputs)

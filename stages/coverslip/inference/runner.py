@@ -1,6 +1,7 @@
 """Run a trained network over pictures or bags."""
 
 from collections.abc import Iterable, Iterator
+from itertools import batched
 
 import numpy as np
 import torch
@@ -9,7 +10,6 @@ from torch.nn import functional as F
 
 from coverslip.core.arrays import Arrays
 from coverslip.core.errors import CoverslipError
-from coverslip.core.parallel import in_groups
 from coverslip.hardware.devices import choose_device
 from coverslip.inputs.sample import Sample
 from coverslip.networks.network import Network
@@ -49,7 +49,7 @@ class Runner:
 
     def run[Tag](self, prepared: Iterable[tuple[Tag, np.ndarray]], flips: bool = True) -> Iterator[tuple[Tag, Arrays]]:
         """Each (tag, prepared image) becomes (tag, its outputs and "embedding"), a batch at a time."""
-        for batch in in_groups(prepared, self.batch):
+        for batch in batched(prepared, self.batch):
             tags, images = zip(*batch, strict=True)
             outputs = self._outputs(torch.from_numpy(np.stack(images)).to(self.device), flips)
             for index, tag in enumerate(tags):

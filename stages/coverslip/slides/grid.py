@@ -1,11 +1,12 @@
 """All of a slide's tissue tiles: where they lie, and their pixels a batch at a time."""
 
 from collections.abc import Iterator
+from itertools import batched
 
 import numpy as np
 
 from coverslip.config.tiles import TileSettings
-from coverslip.core.parallel import in_groups, thread_map
+from coverslip.core.parallel import thread_map
 from coverslip.slides.reading import Slide
 from coverslip.slides.tiles import TooLittleTissue, strips, survey_of, tile_sums
 
@@ -32,7 +33,7 @@ def tissue_tiles(slide: Slide, settings: TileSettings, least_share: float) -> np
 def read_tiles(slide: Slide, corners: np.ndarray, side: int, px: int, batch: int) -> Iterator[np.ndarray]:
     """RGB [batch, px, px, 3] for tiles that are `side` long on the slide. Threads read a few batches ahead."""
 
-    def read(some: list[list[int]]) -> np.ndarray:
+    def read(some: tuple[list[int], ...]) -> np.ndarray:
         return np.stack([slide.read(x, y, px, px, side / px) for x, y in some])
 
-    return thread_map(read, list(in_groups(corners.tolist(), batch)))
+    return thread_map(read, list(batched(corners.tolist(), batch)))
