@@ -105,9 +105,9 @@ def machine(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("listed", "build", "words"),
     [
-        ("Tesla V100, 7.0, 580.65.06", {"available": True}, "Tesla V100: it has no kernels.*cu126$"),
+        ("Tesla V100, 7.0, 580.65.06", {"available": True}, "Tesla V100: it has no kernels.*==2.14.1 .*cu126$"),
         ("NVIDIA A100, 8.0, 535.104.05", {}, "needs driver 580 or later, and this one is 535.*cu126$"),
-        ("NVIDIA RTX 4070, 8.9, 581.29", {"cuda": None}, "built without CUDA.*cu130$"),
+        ("NVIDIA RTX 4070, 8.9, 581.29", {"cuda": None}, "built without CUDA.*cu132$"),
         ("NVIDIA RTX 5090, 12.0, 570.86", {}, "Install NVIDIA's driver 580"),
         ("NVIDIA H100, 9.0, 580.65.06", {}, "cannot start CUDA"),
         ("No devices were found", {}, "has no such device"),

@@ -8,6 +8,7 @@ import subprocess
 import torch
 
 FIRST_DRIVER = {"12": 525, "13": 580}  # for each major version of CUDA
+LAST_FOR_CUDA_12 = "2.14.1"  # of torch
 BUILDS = "https://download.pytorch.org/whl"
 
 
@@ -41,12 +42,11 @@ def unused_gpu() -> str:
 def _remedy(capability: float, driver: int) -> str:
     """The builds for CUDA 13 start at capability 7.5, and those for CUDA 12.6 end at 9."""
     if capability >= 7.5 and driver >= FIRST_DRIVER["13"]:
-        build = "cu130"
+        version, build = torch.__version__.partition("+")[0], "cu132"
     elif capability <= 9 and driver >= FIRST_DRIVER["12"]:
-        build = "cu126"
+        version, build = LAST_FOR_CUDA_12, "cu126"
     else:
         return f"Install NVIDIA's driver {FIRST_DRIVER['13']} or later."
-    version = torch.__version__.partition("+")[0]
     return f"Run: pip install --force-reinstall torch=={version} torchvision --index-url {BUILDS}/{build}"
 
 
